@@ -1,0 +1,1 @@
+"""Readers, expressions and atomic writes."""

@@ -1,0 +1,1 @@
+"""The kernel scan: a mixture likelihood ratio over millions of smooth regions."""

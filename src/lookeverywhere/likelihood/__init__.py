@@ -1,0 +1,1 @@
+"""Significances and limits from the scores of a frozen model."""

@@ -1,0 +1,32 @@
+"""Open a saved result."""
+
+import os
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from lookeverywhere.errors import InputError
+from lookeverywhere.results import storage
+
+_TYPE_OF_VERB = {
+    "search": ("search", "SearchResult"),
+    "scan": ("scan", "ScanResult"),
+    "calibrate": ("calibration", "Calibration"),
+    "inject": ("injection", "InjectionResult"),
+    "significance": ("significance", "SignificanceResult"),
+    "train": ("training", "TrainingResult"),
+}
+
+
+def load(folder: str | os.PathLike[str]) -> Any:
+    """Return the result that `result.save(folder)`, `out=` or `--out` wrote."""
+    path = Path(folder)
+    if path.name == storage.RESULT_FILE:
+        path = path.parent
+    document = storage.read_document(path)
+    try:
+        module, name = _TYPE_OF_VERB[document["verb"]]
+        kind = getattr(import_module(f"lookeverywhere.results.{module}"), name)
+        return storage.decode(kind, document, storage.read_arrays(path, document))
+    except (KeyError, TypeError) as error:
+        raise InputError(f"{path / storage.RESULT_FILE} is damaged at {error}.") from error

@@ -1,0 +1,1 @@
+"""The search and scan verbs, data splits and template preparation."""

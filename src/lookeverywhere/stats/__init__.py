@@ -1,0 +1,1 @@
+"""Tail probabilities and counting tests, as pure functions in log space."""

@@ -1,0 +1,1 @@
+"""The one runner of pseudo-experiments: seeds, threads or Dask, and checkpoints."""
