@@ -1,0 +1,1 @@
+"""Neural networks in JAX: architectures, one training loop, and their estimators."""

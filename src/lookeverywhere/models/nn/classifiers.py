@@ -1,0 +1,118 @@
+"""The networks that tell two classes apart."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import expit
+from sklearn.base import ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, column_or_1d
+
+from lookeverywhere.arrays import Array, Floats
+from lookeverywhere.errors import InputError, check_count
+from lookeverywhere.models.nn.architectures import Dense, Layers, Network
+from lookeverywhere.models.nn.estimator import NetworkEstimator, layer_widths
+from lookeverywhere.models.nn.training import Sample, evaluate
+
+
+class NetworkClassifier(ClassifierMixin, NetworkEstimator):
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Train on the events `X`, whose labels `y` take two values."""
+        inputs, y = self._validated(X, reset=True), column_or_1d(y, warn=True)
+        check_consistent_length(inputs, y)
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        if len(self.classes_) != 2:
+            raise InputError(
+                f"Only binary classification is supported, and y has {len(self.classes_)} classes."
+            )
+        self._fit(inputs, labels.astype(np.float32), sample_weight)
+        return self
+
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """Each event's log-odds for the second of `classes_`."""
+        return self._outputs(X)
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """Each event's probabilities for the two `classes_`."""
+        return expit(np.outer(self._outputs(X), (-1, 1)))
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Each event's likelier class."""
+        is_second = self._outputs(X) > 0
+        return self.classes_[is_second.astype(int)]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+
+class MLPClassifier(NetworkClassifier):
+    """A dense ReLU network on standardised features, trained with Adam.
+
+    The defaults are those of Hein, Nachman and Shih, arXiv:2512.13787.
+
+    Parameters
+    ----------
+    early_stopping : bool
+        Train on a random half of the events, stop once the loss on the other half has not
+        improved for `patience` epochs, and go back to the best epoch.
+    max_epochs, batch_size, learning_rate
+        The passes over the training events, the events per step, and Adam's step size.
+    hidden : sequence of int
+        The widths of the hidden layers.
+    patience : int
+        See `early_stopping`.
+    random_state : int, numpy.random.Generator or None
+        The seed of the initial layers and of the order of events.
+
+    Attributes
+    ----------
+    loss_curve_ : list of float
+        The mean training loss in each epoch.
+    """
+
+    def __init__(
+        self,
+        *,
+        early_stopping: bool = False,
+        max_epochs: int = 50,
+        batch_size: int = 128,
+        hidden: tuple[int, ...] = (64, 64, 64),
+        learning_rate: float = 1e-3,
+        patience: int = 10,
+        random_state: Any = None,
+    ) -> None:
+        self.early_stopping = early_stopping
+        self.max_epochs = max_epochs
+        self.batch_size = batch_size
+        self.hidden = hidden
+        self.learning_rate = learning_rate
+        self.patience = patience
+        self.random_state = random_state
+
+    def _network(self) -> Network:
+        return Dense(self.n_features_in_, layer_widths(self.hidden))
+
+    def _scaling(self, inputs: Floats) -> tuple[Floats, Floats]:
+        # Measured from the first event, so that a constant feature has a spread of exactly 0.
+        return inputs.mean(axis=0, dtype=float), (inputs - inputs[0]).std(axis=0, dtype=float)
+
+    def _train(self, sample: Sample, rng: np.random.Generator) -> Layers:
+        if not self.early_stopping:
+            return super()._train(sample, rng)
+        patience = check_count("patience", self.patience)
+        halves = np.array_split(rng.permutation(len(sample.inputs)), 2)
+        training, (inputs, labels, weights) = map(sample.take, halves)
+        losses = []
+        for epoch in self._epochs(training, rng):
+            log_odds = evaluate(self._network(), epoch.layers, inputs)
+            losses.append(np.mean(weights * (np.logaddexp(0, log_odds) - labels * log_odds)))
+            epochs_since_best = len(losses) - 1 - np.argmin(losses)
+            if epochs_since_best == 0:
+                best = epoch.layers
+            elif epochs_since_best == patience:
+                break
+        return best

@@ -1,0 +1,103 @@
+"""The one training loop, and the evaluation of a trained network.
+
+JAX compiles once per array shape. So events reach it in pieces of one size, padded with events of
+weight 0, and a sample of a new size costs no compilation.
+"""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import optax
+
+from lookeverywhere.arrays import Array, Floats, Ints
+from lookeverywhere.models.nn.architectures import Layers, Network, Tensor
+
+
+class Sample(NamedTuple):
+    inputs: Floats
+    labels: Array
+    weights: Floats
+
+    def take(self, rows: Ints) -> "Sample":
+        return Sample(*(array.take(rows, axis=0) for array in self))
+
+
+class Epoch(NamedTuple):
+    layers: Layers
+    loss: float  # the mean over the training events
+
+
+def train(
+    network: Network,
+    sample: Sample,
+    rng: np.random.Generator,
+    batch_size: int,
+    learning_rate: float,
+) -> Iterator[Epoch]:
+    """Train for as many epochs as the caller takes."""
+    layers = network.initial_layers(rng)
+    state = _initial_state(network, layers)
+    size = network.batches_per_call * batch_size
+    while True:
+        order, total = rng.permutation(len(sample.inputs)), 0.0
+        for start in range(0, len(order), size):
+            rows = order[start : start + size]
+            piece = (*(_padded(part, size) for part in sample.take(rows)), network.noise(rng, size))
+            batches = math.ceil(len(rows) / batch_size)
+            layers, state, loss = _descend(network, layers, state, piece, batches, learning_rate)
+            total += float(loss)
+        yield Epoch(layers, total / len(order))
+
+
+def evaluate(network: Network, layers: Layers, inputs: Floats) -> Floats:
+    """The network's output for each event."""
+    size, layers = network.events_per_evaluation, jax.device_put(layers)
+    outputs = np.empty(len(inputs))
+    for start in range(0, len(inputs), size):
+        piece = inputs[start : start + size]
+        values = np.asarray(_outputs(network, layers, _padded(piece, size)))
+        outputs[start : start + size] = values[: len(piece)]
+    return outputs
+
+
+def _padded(array: Array, size: int) -> Floats:
+    padded = np.zeros((size, *array.shape[1:]), np.float32)
+    padded[: len(array)] = array
+    return padded
+
+
+@partial(jax.jit, static_argnums=0)
+def _initial_state(network: Network, layers: Layers) -> Any:
+    return network.optimizer(0.0).init(layers)
+
+
+@partial(jax.jit, static_argnums=0)
+def _outputs(network: Network, layers: Layers, inputs: Tensor) -> Tensor:
+    return network.outputs(layers, inputs)
+
+
+@partial(jax.jit, static_argnums=0)
+def _descend(
+    network: Network, layers: Layers, state: Any, piece: Any, batches: int, learning_rate: float
+) -> tuple[Layers, Any, Tensor]:
+    """Take a step for each of the first `batches` batches of `piece`, and sum their losses."""
+    piece = jax.tree.map(
+        lambda part: part.reshape(network.batches_per_call, -1, *part.shape[1:]), piece
+    )
+
+    def step(index: int, carried: tuple[Layers, Any, Tensor]) -> tuple[Layers, Any, Tensor]:
+        layers, state, total = carried
+        inputs, labels, weights, noise = jax.tree.map(lambda part: part[index], piece)
+        loss, gradient = jax.value_and_grad(
+            lambda layers: (weights * network.losses(layers, inputs, labels, noise)).mean()
+        )(layers)
+        updates, state = network.optimizer(learning_rate).update(gradient, state)
+        return optax.apply_updates(layers, updates), state, total + loss * len(weights)
+
+    if network.batches_per_call == 1:
+        return step(0, (layers, state, 0.0))
+    return jax.lax.fori_loop(0, batches, step, (layers, state, np.float32(0)))
