@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from lookeverywhere.arrays import Array
 from lookeverywhere.errors import check_count
@@ -14,6 +13,7 @@ from lookeverywhere.results.base import Result
 from lookeverywhere.results.provenance import Provenance
 from lookeverywhere.results.storage import refuse_other_run
 from lookeverywhere.toys.runner import Runner, available_cores
+from lookeverywhere.toys.threads import one_thread
 
 Seed = int | np.integer[Any] | np.random.SeedSequence | np.random.Generator | None
 Folder = str | os.PathLike[str] | None
@@ -41,7 +41,7 @@ def run_verb(
     if out is not None and not overwrite:
         refuse_other_run(Path(out), provenance)
     runner = Runner(seed, available_cores() if jobs is None else check_count("jobs", jobs))
-    with threadpool_limits(1):
+    with one_thread():
         result = compute(runner, provenance)
     if out is not None:
         result.save(out, overwrite=overwrite)
