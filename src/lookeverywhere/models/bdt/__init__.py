@@ -1,0 +1,1 @@
+"""Histogram-boosted decision trees, one stage a file. docs/bdt.md gives the order to read them."""

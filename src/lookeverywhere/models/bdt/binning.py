@@ -1,0 +1,85 @@
+"""Turn each feature into one byte an event, at quantiles that ignore labels and row order."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lookeverywhere.arrays import Array, Floats, Ints
+from lookeverywhere.errors import InputError
+from lookeverywhere.models.bdt.intrinsics import kernel
+
+BINS = 255
+
+
+@dataclass(frozen=True, eq=False)
+class BinnedFeatures:
+    """Events as bin numbers.
+
+    Attributes
+    ----------
+    codes : uint8 array of shape (features, events)
+        How many of the feature's edges lie below the event's value.
+    edges : array of shape (features, 255)
+        Rising edges, filled up with infinity.
+    """
+
+    codes: Array
+    edges: Floats
+
+    def __len__(self) -> int:
+        return self.codes.shape[1]
+
+    def take(self, rows: Ints) -> "BinnedFeatures":
+        """The events in `rows`, in the same bins."""
+        return BinnedFeatures(self.codes.take(rows, axis=1), self.edges)
+
+    def encode(self, features: Floats) -> "BinnedFeatures":
+        """Other events, of shape (events, features), in the same bins."""
+        return encode(features, self.edges)
+
+    def check_rows(self, rows: Ints) -> Ints:
+        """`rows` as the kernels need them, which do not check bounds."""
+        rows = np.asarray(rows)
+        if len(rows) and (rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= len(self)):
+            raise InputError(f"rows must be whole numbers from 0 to {len(self) - 1:,}.")
+        return np.ascontiguousarray(rows, dtype=np.intp)
+
+
+def bin_features(features: Floats) -> BinnedFeatures:
+    """Put finite `features`, of shape (events, features), in up to 255 equally filled bins each."""
+    features = np.asarray(features, dtype=np.float32)
+    edges = np.full((features.shape[1], BINS), np.inf)
+    for feature, values in enumerate(features.T):
+        found = _find_edges(np.sort(values))
+        edges[feature, : len(found)] = found
+    return encode(features, edges)
+
+
+def encode(features: Floats, edges: Floats) -> BinnedFeatures:
+    features = np.ascontiguousarray(features, dtype=np.float32)
+    if features.shape[1:] != edges.shape[:1]:
+        raise InputError(f"Expected {len(edges)} features an event, not shape {features.shape}.")
+    codes = np.empty(features.shape[::-1], dtype=np.uint8)
+    _search_edges(features, edges, codes)
+    return BinnedFeatures(codes, edges)
+
+
+def _find_edges(ordered: Floats) -> Floats:
+    """Edges halfway between neighbours: all distinct ones if they fit, else those at quantiles."""
+    rises = ordered[1:] != ordered[:-1]
+    if np.count_nonzero(rises) < BINS:
+        below = np.flatnonzero(rises)
+    else:
+        below = np.arange(1, BINS) * len(ordered) // BINS - 1
+    return np.unique((ordered[below].astype(np.float64) + ordered[below + 1]) / 2)
+
+
+@kernel
+def _search_edges(features: Floats, edges: Floats, codes: Array) -> None:
+    for event in range(features.shape[0]):
+        for feature in range(features.shape[1]):
+            value = features[event, feature]
+            code = 0
+            for power in range(7, -1, -1):  # a binary search without branches
+                code += (edges[feature, code + (1 << power) - 1] < value) << power
+            codes[feature, event] = code

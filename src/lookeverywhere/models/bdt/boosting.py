@@ -1,0 +1,194 @@
+"""Train an ensemble: each member adds trees on its own half of the events, judged on the other."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+
+import numpy as np
+from numba import njit
+
+from lookeverywhere.arrays import Array, Bools, Floats, Ints
+from lookeverywhere.errors import InputError, check_count, check_positive, refuse_options
+from lookeverywhere.models.bdt.binning import BinnedFeatures
+from lookeverywhere.models.bdt.growing import Workspace, empty_workspace, grow_tree
+from lookeverywhere.models.bdt.prediction import Ensemble, Member
+from lookeverywhere.models.bdt.sampling import Sample, deal, empty_sample, gather_codes
+from lookeverywhere.models.bdt.tree import (
+    BLOCK,
+    LEAF,
+    MAX_ODDS,
+    MIN_ODDS,
+    NO_LEAF,
+    apply_tree,
+    update_odds,
+)
+
+MIN_IMPROVEMENT = 1e-7  # of the mean validation loss, as in scikit-learn
+MAX_EVENTS = 100_000_000  # with more, the integer sums of a histogram would get too coarse
+
+
+@dataclass(frozen=True, kw_only=True)
+class BoostingOptions:
+    """The settings of a BDT, which `BDTClassifier` describes."""
+
+    members: int = 10
+    max_trees: int = 100
+    max_leaves: int = 31
+    learning_rate: float = 0.1
+    min_leaf_events: int = 20
+    early_stopping: bool = True
+    patience: int = 10
+    restore_best: bool = False
+
+    def __post_init__(self) -> None:
+        check_count("members", self.members, most=10_000)
+        check_count("max_trees", self.max_trees, most=100_000)
+        check_count("max_leaves", self.max_leaves, least=2, most=NO_LEAF)
+        check_positive("learning_rate", self.learning_rate)
+        check_count("min_leaf_events", self.min_leaf_events, most=MAX_EVENTS)
+        check_count("patience", self.patience)
+        for option in ("early_stopping", "restore_best"):
+            if not isinstance(value := getattr(self, option), bool | np.bool_):
+                raise InputError(f"{option} must be True or False, not {value!r}.")
+        if not self.early_stopping:
+            refuse_options("a BDT without early stopping", restore_best=bool(self.restore_best))
+
+
+def fit_ensemble(
+    binned: BinnedFeatures,
+    is_data: Bools,
+    train_rows: Ints,
+    rng: np.random.Generator,
+    options: BoostingOptions,
+    threads: int = 1,
+) -> Ensemble:
+    """Train on `train_rows` alone to tell data from template.
+
+    `is_data` has an entry for each event of `binned`. The result does not depend on `threads`.
+    """
+    rows = binned.check_rows(train_rows)
+    if len(rows) > MAX_EVENTS:
+        raise InputError(f"A BDT trains on at most {MAX_EVENTS:,} events, not {len(rows):,}.")
+    marks = np.asarray(is_data, dtype=bool)[rows]
+    fit = partial(_fit_members, binned.codes, rows.compress(marks), rows.compress(~marks), options)
+    seeds = rng.integers(2**63, size=options.members)
+    if threads == 1:
+        return Ensemble(tuple(fit(seeds)), binned.edges)
+    with ThreadPoolExecutor(threads) as pool:
+        shares = pool.map(fit, np.array_split(seeds, min(threads, len(seeds))))
+        return Ensemble(tuple(chain.from_iterable(shares)), binned.edges)
+
+
+def _fit_members(
+    codes: Array, data_rows: Ints, template_rows: Ints, options: BoostingOptions, seeds: Ints
+) -> list[Member]:
+    n_data, n_template, features = len(data_rows), len(template_rows), len(codes)
+    training = empty_sample(n_data - n_data // 2, n_template - n_template // 2, features)
+    validation = empty_sample(n_data // 2, n_template // 2, features)
+    work = empty_workspace(len(training.rows), features, options.max_leaves)
+    coins = np.empty(max(n_data, n_template), np.uint8)
+    members = []
+    for seed in seeds:
+        rng = np.random.default_rng(seed)
+        data_in_training, template_in_training = np.split(training.rows, [training.n_data])
+        data_in_validation, template_in_validation = np.split(validation.rows, [validation.n_data])
+        deal(data_rows, rng, coins, data_in_training, data_in_validation)
+        deal(template_rows, rng, coins, template_in_training, template_in_validation)
+        gather_codes(codes, training.rows, training.codes)
+        if options.early_stopping:
+            gather_codes(codes, validation.rows, validation.codes)
+        members.append(boost(training, validation, work, options))
+    return members
+
+
+def boost(
+    training: Sample, validation: Sample, work: Workspace, options: BoostingOptions
+) -> Member:
+    """Train one member."""
+    prior_odds = _prior_odds(training)
+    training.odds.fill(prior_odds)
+    validation.odds.fill(prior_odds)
+    trees = np.zeros((options.max_trees, options.max_leaves), LEAF)
+    losses = np.zeros(options.max_trees + 1)
+    n_trees = _add_trees(
+        training,
+        validation,
+        work,
+        int(options.min_leaf_events),
+        float(options.learning_rate),
+        int(min(options.patience, options.max_trees)) if options.early_stopping else 0,
+        np.empty(BLOCK, np.uint8),
+        trees,
+        losses,
+    )
+    if options.restore_best:
+        n_trees = np.argmin(losses[: n_trees + 1])
+    return Member(prior_odds, trees[:n_trees].copy())
+
+
+def _prior_odds(sample: Sample) -> float:
+    n_template = len(sample.rows) - sample.n_data
+    odds = sample.n_data / n_template if n_template else math.inf
+    return float(min(max(odds, MIN_ODDS), MAX_ODDS))
+
+
+@njit(nogil=True, cache=True, _nrt=False)
+def _add_trees(
+    training: Sample,
+    validation: Sample,
+    work: Workspace,
+    min_leaf_events: int,
+    learning_rate: float,
+    patience: int,
+    block_leaves: Array,
+    trees: Array,
+    losses: Floats,
+) -> int:
+    """Fill in `trees` and count them. `losses[k]` is the validation loss after k trees.
+
+    A `patience` of 0 turns validation off.
+    """
+    if patience:
+        losses[0] = _mean_loss(validation)
+    for n_trees in range(1, len(trees) + 1):
+        tree = trees[n_trees - 1]
+        if not grow_tree(training, work, min_leaf_events, learning_rate, tree):
+            return n_trees - 1
+        update_odds(tree, work.leaves, training.odds)
+        if patience:
+            apply_tree(tree, validation.codes, block_leaves, validation.odds)
+            losses[n_trees] = _mean_loss(validation)
+            if n_trees >= patience and not _improved(losses[n_trees - patience : n_trees + 1]):
+                return n_trees
+    return len(trees)
+
+
+@njit(nogil=True, cache=True, _nrt=False)
+def _improved(losses: Floats) -> bool:
+    improved = False
+    for later in range(1, len(losses)):
+        improved |= losses[later] < losses[0] - MIN_IMPROVEMENT
+    return improved
+
+
+@njit(nogil=True, cache=True, error_model="numpy", _nrt=False, fastmath={"reassoc"})
+def _mean_loss(sample: Sample) -> float:
+    """The mean of log(1 / p), where p is the probability given to an event's own class.
+
+    One logarithm serves 1,000 events: add the binary exponents of 1 / p, and multiply the
+    mantissas, which are under 2 and so cannot overflow.
+    """
+    one = np.float32(1)
+    total = 0.0
+    for start in range(0, len(sample.odds), 960):
+        odds = sample.odds[start : start + 960]
+        exponents, mantissas = 0, 1.0
+        for event in range(len(odds)):
+            own_odds = odds[event] if event < sample.n_data - start else one
+            bits = np.float64((one + odds[event]) / own_odds).view(np.int64)
+            exponents += (bits >> 52) - 1023
+            mantissas *= float(np.int64(bits & (1 << 52) - 1 | 1023 << 52).view(np.float64))
+        total += exponents * math.log(2) + math.log(mantissas)
+    return total / max(len(sample.odds), 1)

@@ -1,0 +1,120 @@
+"""The BDT as a scikit-learn classifier."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Self
+
+import numpy as np
+from joblib import effective_n_jobs
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from lookeverywhere.arrays import Array, Floats
+from lookeverywhere.errors import InputError
+from lookeverywhere.models.bdt.binning import bin_features, encode
+from lookeverywhere.models.bdt.boosting import BoostingOptions, fit_ensemble
+
+
+class BDTClassifier(ClassifierMixin, BaseEstimator):
+    """The mean of several histogram-boosted classifiers, for two classes.
+
+    Each member trains on its own random half of each class, and validates on the other half.
+
+    Parameters
+    ----------
+    members : int
+        The number of classifiers to average.
+    max_trees : int
+        The most trees in a member.
+    max_leaves : int
+        The most leaves in a tree, up to 255.
+    learning_rate : float
+        The factor on each leaf's value.
+    min_leaf_events : int
+        The fewest training events in a leaf.
+    early_stopping : bool
+        Whether a member stops once `patience` trees in a row have not lowered its validation loss.
+    patience : int
+        See `early_stopping`.
+    restore_best : bool
+        Whether a member that stops early drops the trees after its lowest validation loss.
+    random_state : int, numpy.random.Generator or None
+        Chooses the halves.
+    n_jobs : int or None
+        The number of threads: one by default, and -1 for all cores. It does not change the result.
+
+    Attributes
+    ----------
+    classes_ : array of shape (2,)
+        The labels, in the order of the columns of `predict_proba`.
+    n_trees_ : array of shape (members,)
+        The number of trees in each member.
+    """
+
+    def __init__(
+        self,
+        *,
+        members: int = BoostingOptions.members,
+        max_trees: int = BoostingOptions.max_trees,
+        max_leaves: int = BoostingOptions.max_leaves,
+        learning_rate: float = BoostingOptions.learning_rate,
+        min_leaf_events: int = BoostingOptions.min_leaf_events,
+        early_stopping: bool = BoostingOptions.early_stopping,
+        patience: int = BoostingOptions.patience,
+        restore_best: bool = BoostingOptions.restore_best,
+        random_state: int | np.random.Generator | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.members = members
+        self.max_trees = max_trees
+        self.max_leaves = max_leaves
+        self.learning_rate = learning_rate
+        self.min_leaf_events = min_leaf_events
+        self.early_stopping = early_stopping
+        self.patience = patience
+        self.restore_best = restore_best
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Train on features `X`, of shape (events, features), and labels `y` of two classes."""
+        settings = self.get_params()
+        rng = np.random.default_rng(settings.pop("random_state"))
+        threads = effective_n_jobs(settings.pop("n_jobs"))
+        options = BoostingOptions(**settings)
+        features, labels = validate_data(self, X, y, dtype=np.float32)
+        check_classification_targets(labels)
+        self.classes_ = np.unique(labels)
+        if len(self.classes_) != 2:
+            raise InputError(
+                "Only binary classification is supported. "
+                f"y has {len(self.classes_)} class(es): give it two."
+            )
+        is_data, rows = labels == self.classes_[1], np.arange(len(labels))
+        self.ensemble_ = fit_ensemble(bin_features(features), is_data, rows, rng, options, threads)
+        self.n_trees_ = np.array([len(member.trees) for member in self.ensemble_.members])
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """The probability of each class, of shape (events, 2)."""
+        check_is_fitted(self)
+        features = validate_data(self, X, dtype=np.float32, reset=False)
+        threads = effective_n_jobs(self.n_jobs)
+        with ThreadPoolExecutor(threads) as pool:
+            second = np.concatenate(list(pool.map(self._score, np.array_split(features, threads))))
+        return np.column_stack([1 - second, second])
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The more probable class of each event."""
+        likelier = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likelier]
+
+    def _score(self, features: Floats) -> Floats:
+        binned = encode(features, self.ensemble_.edges)
+        return self.ensemble_.probabilities(binned, np.arange(len(binned)))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags

@@ -1,0 +1,85 @@
+"""The decorator of the inner loops, and the vector operations that Numba cannot express.
+
+The operations use LLVM's generic vector types, which it lowers to whatever the processor has.
+None checks bounds, and all need contiguous arrays.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic
+
+# `_nrt=False` forbids allocation, and so spares each slice an atomic reference count.
+kernel = njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
+
+WORD = 64  # events that `move_events` handles at once, one for each bit of its result
+
+
+def _vector_at(context: Any, builder: Any, kind: Any, array: Any, index: Any, lanes: int) -> Any:
+    """A pointer to the `lanes` elements of `array` from the flat `index` on."""
+    data = context.make_array(kind)(context, builder, array).data
+    vector = ir.VectorType(context.get_data_type(kind.dtype), lanes)
+    return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
+
+
+def _repeat(builder: Any, scalar: Any, lanes: int) -> Any:
+    empty = ir.VectorType(scalar.type, lanes)(ir.Undefined)
+    first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), lanes)(None))
+
+
+@intrinsic
+def add_pair(typing: Any, sums: Any, to: Any, terms: Any, term: Any) -> Any:
+    """`sums[to] += terms[term]` in one addition, for two int64 arrays of shape (n, 2)."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        def pair(kind: Any, array: Any, row: Any) -> Any:
+            return _vector_at(context, builder, kind, array, builder.add(row, row), 2)
+
+        target, source = pair(sums, *values[:2]), pair(terms, *values[2:])
+        total = builder.add(builder.load(target, align=8), builder.load(source, align=8))
+        builder.store(total, target, align=8)
+
+    return types.void(sums, types.intp, terms, types.intp), generate
+
+
+@intrinsic
+def move_events(
+    typing: Any, leaves: Any, codes: Any, start: Any, old: Any, new: Any, low: Any, high: Any
+) -> Any:
+    """Of `WORD` events from `start`, move to leaf `new` those in `old` with low <= code <= high.
+
+    Bit i of the result says whether event `start + i` moved.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        leaves_at = _vector_at(context, builder, leaves, values[0], values[2], WORD)
+        codes_at = _vector_at(context, builder, codes, values[1], values[2], WORD)
+        leaf, code = builder.load(leaves_at, align=1), builder.load(codes_at, align=1)
+        old, new, low, high = (_repeat(builder, value, WORD) for value in values[3:])
+        # A code under `low` wraps around, so one comparison tests both ends.
+        in_range = builder.icmp_unsigned("<=", builder.sub(code, low), builder.sub(high, low))
+        moves = builder.and_(builder.icmp_unsigned("==", leaf, old), in_range)
+        builder.store(builder.select(moves, new, leaf), leaves_at, align=1)
+        return builder.bitcast(moves, ir.IntType(WORD))
+
+    return types.uint64(leaves, codes, types.intp, *[types.uint8] * 4), generate
+
+
+@intrinsic
+def count_bits(typing: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.ctpop(values[0])
+
+    return types.int64(types.uint64), generate
+
+
+@intrinsic
+def lowest_bit(typing: Any, word: Any) -> Any:
+    """The position of the lowest set bit, or 64 if there is none."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], ir.IntType(1)(0))
+
+    return types.int64(types.uint64), generate
