@@ -1,0 +1,258 @@
+"""The one reader that every verb takes its input through."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lookeverywhere.arrays import Array, Floats, Ints
+from lookeverywhere.errors import InputError, refuse_options
+from lookeverywhere.events import Events
+from lookeverywhere.files.expressions import Quantity, columns_of, parse
+from lookeverywhere.files.matching import left_out, name_by_position, shared_columns
+from lookeverywhere.files.selection import Selected, select
+from lookeverywhere.files.sources import Source, open_tables, read_array, source_name
+from lookeverywhere.files.table import Table, folded
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = ["Names", "Source", "column_names", "read", "read_array", "read_samples"]
+
+Names: TypeAlias = str | Sequence[str] | None
+Weights: TypeAlias = str | ArrayLike | None
+
+_DEFINITION = re.compile(r"\s*([^\W\d]\w*)\s*=(?!=)(.*)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """The arguments of `Events`, before they are validated."""
+
+    columns: dict[str, Array]
+    source: str
+    weights: Floats | None
+    rows: Ints | None
+    notes: tuple[str, ...]
+
+
+def read(source: Source, columns: Names = None, *, where: str | None = None) -> "pd.DataFrame":
+    """Read events from any supported input, as every verb does.
+
+    Parameters
+    ----------
+    source : path, list of paths, or table in memory
+        ROOT, HDF5, Parquet, CSV, text, ``.npy`` or ``.npz``. A path may be a glob, and may name a
+        tree, group or array after a colon, as in ``"run*.root:Events"``.
+    columns : list of str, or str with commas, optional
+        Columns, elements such as ``Jet_pt[0]``, or ``name=expression``. By default, all numeric
+        columns with one value per event.
+    where : str, optional
+        Keep only the events that pass, as in ``"nJet >= 2 && abs(Jet_eta[0]) < 2.5"``.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Indexed by each event's row in the input. Missing values are NaN. ``attrs["notes"]`` says
+        which columns were left out and how many events were dropped.
+
+    Examples
+    --------
+    >>> read({"px": [3.0, 6.0], "py": [4.0, 8.0]}, "pt=sqrt(px^2 + py^2)", where="px > 5")
+         pt
+    1  10.0
+    """
+    import pandas as pd
+
+    (sample,) = _read({"the input": source}, columns, None, where, {}, ())
+    frame = pd.DataFrame(sample.columns, index=sample.rows, copy=False)
+    frame.attrs["notes"] = sample.notes
+    return frame
+
+
+def read_samples(
+    sources: Mapping[str, Source],
+    *,
+    features: Names = None,
+    exclude: Names = None,
+    where: str | None = None,
+    weights: Mapping[str, Weights] | None = None,
+    also: Sequence[str] = (),
+) -> list[Events]:
+    """Read a sample for each role, all with the same columns in the same order.
+
+    Without `features`, these are the numeric columns that all samples share, less `exclude` and
+    those that `weights` and `also` name. The columns of `also` come last.
+    """
+    samples = _read(sources, features, exclude, where, weights or {}, also)
+    return [Events(**vars(sample)) for sample in samples]
+
+
+def column_names(source: Source) -> list[str]:
+    """The numeric columns that have one value per event."""
+    first, *others = open_tables(source, "the input")
+    return [name.strip() for name in first.numeric if all(one.find(name) for one in others)]
+
+
+def _read(
+    sources: Mapping[str, Source],
+    features: Names,
+    exclude: Names,
+    where: str | None,
+    weights: Mapping[str, Weights],
+    also: Sequence[str],
+) -> list[_Sample]:
+    if not isinstance(where, str | None):
+        raise InputError("where takes an expression as text, such as 'pt > 20'.")
+    tables = _aligned({role: open_tables(one, role) for role, one in sources.items()}, weights)
+    every = [table for group in tables.values() for table in group]
+    extra = _definitions(_split(also), every[0])
+    reserved: list[str] = []
+    if features is None:
+        reserved = [*_excluded(exclude, every), *(name for name, _ in extra)]
+        for role, group in tables.items():
+            reserved += _weight_columns(group[0], weights.get(role))
+        wanted = [(name.strip(), name) for name in shared_columns(every, reserved)]
+    else:
+        refuse_options("a given list of features", exclude=exclude)
+        if not (wanted := _definitions(_split(features), every[0])):
+            raise InputError("The list of columns is empty. Name at least one.")
+    definitions = _unique([*wanted, *extra])
+
+    samples = []
+    for role, group in tables.items():
+        name = source_name(sources[role], role)
+        unused = left_out(group, [*definitions.values(), *reserved]) if features is None else []
+        notes = [note for table in group for note in table.notes]
+        notes += [f"{name}: {note}" for note in unused]
+        samples.append(_sample(name, group, definitions, where, weights.get(role), notes))
+    return samples
+
+
+def _split(names: Names) -> list[str]:
+    if names is None:
+        return []
+    if not isinstance(names, str):
+        items = list(names) if np.iterable(names) else [names]
+        if not all(isinstance(item, str) for item in items):
+            raise InputError("Columns go by name. Those of a plain array are x0, x1, ...")
+        return items
+    items, depth = [""], 0
+    for token in re.findall(r"`[^`]*`|.", names, re.DOTALL):
+        depth += (token in "([") - (token in ")]")
+        if token == "," and depth <= 0:
+            items.append("")
+        else:
+            items[-1] += token
+    return [item for item in items if item.strip()]
+
+
+def _definitions(items: Sequence[str], first: Table) -> list[tuple[str, str]]:
+    """The name and the expression of each item. A column is named as the first table spells it."""
+    definitions = []
+    for item in items:
+        column = first.find(item) or first.find(item.strip(" `"))
+        if column is None and (match := _DEFINITION.fullmatch(item)):
+            definitions.append((match[1], match[2].strip()))
+        else:
+            definitions.append(((column or item).strip(), column or item.strip()))
+    return definitions
+
+
+def _unique(definitions: Sequence[tuple[str, str]]) -> dict[str, str]:
+    for name, count in Counter(name for name, _ in definitions).items():
+        if count > 1:
+            raise InputError(f"Column '{name}' is asked for twice. Give it one use only.")
+    return dict(definitions)
+
+
+def _excluded(exclude: Names, tables: Sequence[Table]) -> list[str]:
+    names = _split(exclude)
+    for name in names:
+        if not any(table.find(name) for table in tables):
+            raise tables[0].no_column(name.strip())
+    return names
+
+
+def _weight_columns(table: Table, weights: Weights) -> list[str]:
+    if not isinstance(weights, str):
+        return []
+    return [column.name for column in columns_of(parse(weights, table, {}))]
+
+
+def _aligned(
+    tables: dict[str, list[Table]], weights: Mapping[str, Weights]
+) -> dict[str, list[Table]]:
+    """Give tables without column names those of the first table that has some."""
+    every = [(role, table) for role, group in tables.items() for table in group]
+    model_role, model = max(every, key=lambda pair: pair[1].named)
+
+    def unweighted(role: str, table: Table) -> list[str]:
+        weight_columns = _weight_columns(table, weights.get(role))
+        return [name for name in table.numeric if name not in weight_columns]
+
+    def align(role: str, table: Table) -> Table:
+        if table.named:
+            return table
+        if len(table.numeric) == len(model.numeric):
+            return name_by_position(table, table.numeric, model, model.numeric)
+        return name_by_position(
+            table, unweighted(role, table), model, unweighted(model_role, model)
+        )
+
+    return {role: [align(role, table) for table in group] for role, group in tables.items()}
+
+
+def _select(
+    table: Table, definitions: Mapping[str, str], where: str | None, weights: Weights
+) -> Selected:
+    defined: dict[str, Quantity] = {}
+    quantities = []
+    for name, expression in definitions.items():
+        quantities.append(parse(expression, table, defined))
+        defined[folded(name)] = quantities[-1]
+    if isinstance(weights, str):
+        quantities.append(parse(weights, table, {}))
+    return select(table, quantities, None if where is None else parse(where, table, defined))
+
+
+def _sample(
+    name: str,
+    tables: Sequence[Table],
+    definitions: Mapping[str, str],
+    where: str | None,
+    weights: Weights,
+    notes: list[str],
+) -> _Sample:
+    parts = [_select(table, definitions, where, weights) for table in tables]
+    events = sum(part.events for part in parts)
+    values = [_joined([part.values.pop(0) for part in parts]) for _ in range(len(parts[0].values))]
+    rows = None
+    if dropped := sum((part.dropped for part in parts), Counter[str]()):
+        masks = [np.ones(one.events, bool) if one.kept is None else one.kept for one in parts]
+        rows = np.flatnonzero(_joined(masks))
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
+        notes = [*notes, f"{name}: kept {len(rows):,} of {events:,} events; {reasons}."]
+    if isinstance(weights, str):
+        weights = values.pop()
+    elif weights is not None:
+        weights = _weight_array(name, weights, events)[slice(None) if rows is None else rows]
+    columns = dict(zip(definitions, values, strict=True))
+    floats = None if weights is None else np.asarray(weights, dtype=float)
+    return _Sample(columns, name, floats, rows, tuple(notes))
+
+
+def _joined(pieces: Sequence[Array]) -> Array:
+    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+
+
+def _weight_array(name: str, weights: ArrayLike, events: int) -> Array:
+    (table,) = open_tables(weights, f"the weights of {name}")
+    values = _select(table, {column: column for column in table.numeric}, None, None).values
+    if [len(column) for column in values] != [events]:
+        raise InputError(f"{name} has {events:,} events. Give one number for each as its weight.")
+    return values[0]
