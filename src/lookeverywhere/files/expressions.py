@@ -96,7 +96,7 @@ def columns_of(quantity: Quantity) -> frozenset[Column]:
 
 def _widened(values: Array) -> Array:
     """64 bits, so that the result does not depend on how a format stores its numbers."""
-    fits_integer = values.dtype.kind in "biu" and values.max(initial=0) < 2**63
+    fits_integer = values.dtype.kind in "biu" and int(values.max(initial=0)) < 2**63
     return values.astype(np.int64 if fits_integer else np.float64, copy=False)
 
 
