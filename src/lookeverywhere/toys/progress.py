@@ -7,6 +7,7 @@ from collections import deque
 from typing import TYPE_CHECKING, Self
 
 from lookeverywhere.toys.chunks import Chunk
+from lookeverywhere.toys.tally import Tally
 
 if TYPE_CHECKING:
     import rich.progress
@@ -16,10 +17,9 @@ LONG_SECONDS = 20.0  # a run with more than this ahead says so, also in a log fi
 
 
 class Progress:
-    def __init__(self, name: str, count: int, *, may_stop_early: bool) -> None:
-        self._name = name
-        self._count = count
-        self._may_stop_early = may_stop_early
+    def __init__(self, tally: Tally) -> None:
+        self._tally = tally
+        self._name = tally.series.name
         self._start = time.perf_counter()
         self._costs: deque[float] = deque(maxlen=15)
         self._timed_chunks = 0
@@ -27,6 +27,8 @@ class Progress:
         self._bar: rich.progress.Progress | None = None
 
     def __enter__(self) -> Self:
+        if self._tally.done:
+            tell(f"Going on from {self._tally.done:,} saved {self._name}.")
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -42,30 +44,30 @@ class Progress:
         self._costs.append(chunk.seconds / max(1, len(chunk.values)))
         self._timed_chunks += 1
 
-    def show(self, done: int, slots: int) -> None:
+    def show(self, slots: int) -> None:
         elapsed = time.perf_counter() - self._start
         if elapsed < QUIET_SECONDS:
             return
         is_warm = self._timed_chunks >= 2 * slots or elapsed > 3 * LONG_SECONDS
         if is_warm and not self._announced:
-            self._announce(self._count - done, slots)
+            self._announce(slots)
         if self._bar is None and sys.stderr.isatty():
-            self._bar = _start_bar(self._name, self._count, done)
+            self._bar = _start_bar(self._name, self._tally.count, self._tally.done)
         if self._bar is not None:
-            self._bar.update(self._bar.task_ids[0], completed=done)
+            self._bar.update(self._bar.task_ids[0], completed=self._tally.done)
 
-    def _announce(self, left: int, slots: int) -> None:
+    def _announce(self, slots: int) -> None:
+        left = self._tally.count - self._tally.done
         seconds = (self.seconds_per_toy or 0) * left / slots
         if seconds > LONG_SECONDS:
             self._announced = True
-            about = "up to" if self._may_stop_early else "about"
+            about = "about" if self._tally.stop is None else "up to"
             cores = "1 core" if slots == 1 else f"{slots:,} cores"
-            print(
-                f"{left:,} of {self._count:,} {self._name} to go: "
-                f"{about} {duration(seconds)} on {cores}.",
-                file=sys.stderr,
-                flush=True,
-            )
+            tell(f"{left:,} {self._name} to go: {about} {duration(seconds)} on {cores}.")
+
+
+def tell(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
 
 
 def duration(seconds: float) -> str:

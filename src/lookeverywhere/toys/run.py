@@ -1,23 +1,29 @@
 """The frame around every verb: its seed, its workers and its output folder."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from lookeverywhere.arrays import Array
-from lookeverywhere.errors import check_count
+from lookeverywhere.errors import InputError, check_count
+from lookeverywhere.results import storage
 from lookeverywhere.results.base import Result
 from lookeverywhere.results.provenance import Provenance
-from lookeverywhere.results.storage import refuse_other_run
-from lookeverywhere.toys.runner import Runner, available_cores
-from lookeverywhere.toys.threads import one_thread
+from lookeverywhere.toys.checkpoints import Checkpoints, Header, read_headers
+from lookeverywhere.toys.runner import Runner
+from lookeverywhere.toys.threads import available_cores, one_thread
 
 Seed = int | np.integer[Any] | np.random.SeedSequence | np.random.Generator | None
 Folder = str | os.PathLike[str] | None
 SomeResult = TypeVar("SomeResult", bound=Result)
+
+LOCK_FILE = ".lock"
 
 
 def run_verb(
@@ -32,17 +38,87 @@ def run_verb(
     overwrite: bool,
     client: Any = None,
 ) -> SomeResult:
-    """Call `compute` with a runner and the record of this run, and save its result in `out`."""
-    if isinstance(rng, int | np.integer):
-        seed = check_count("The seed", rng, least=0)
-    else:
-        seed = int(np.random.default_rng(rng).integers(2**53))
-    provenance = Provenance.record(verb, options, seed, inputs)
-    if out is not None and not overwrite:
-        refuse_other_run(Path(out), provenance)
-    runner = Runner(seed, available_cores() if jobs is None else check_count("jobs", jobs))
-    with one_thread():
-        result = compute(runner, provenance)
-    if out is not None:
-        result.save(out, overwrite=overwrite)
+    """Call `compute` with a runner and the record of this run, and save its result in `out`.
+
+    The runner keeps its toys in `out` too, and takes up those that an earlier call left there.
+    """
+    threads = available_cores() if jobs is None else check_count("jobs", jobs)
+    if client is not None:
+        from lookeverywhere.toys.cluster import check_client
+
+        check_client(client)
+    provenance = Provenance.record(verb, options, _seed(rng), inputs)
+    if out is None:
+        with one_thread():
+            return compute(Runner(provenance.seed, threads, client), provenance)
+
+    folder = Path(out)
+    with _locked(folder):
+        if overwrite:
+            header = Header(provenance, replaces=_saved_run(folder, unless_damaged=True))
+        else:
+            header = _continued(folder, provenance, any_seed=rng is None)
+        checkpoints = Checkpoints(folder, header, overwrite=overwrite)
+        runner = Runner(header.provenance.seed, threads, client, checkpoints)
+        with one_thread():
+            result = compute(runner, header.provenance)
+        checkpoints.drop_superseded()
+        result.save(folder, overwrite=overwrite or header.replaces is not None)
     return result
+
+
+def _seed(rng: Seed) -> int:
+    if isinstance(rng, int | np.integer):
+        return check_count("The seed", rng, least=0)
+    try:
+        return int(np.random.default_rng(rng).integers(2**53))
+    except (TypeError, ValueError):
+        raise InputError(f"rng must be a whole number or a NumPy Generator, not {rng!r}.") from None
+
+
+def _continued(folder: Path, provenance: Provenance, *, any_seed: bool) -> Header:
+    """This run as the continuation of whatever `folder` holds. Refuses if it is not."""
+    headers, saved = read_headers(folder), _saved_run(folder)
+    if any_seed and (earlier := headers[0].provenance if headers else saved):
+        provenance = replace(provenance, seed=earlier.seed)
+    may_replace = any(header.replaces == saved for header in headers)
+    if not may_replace:
+        storage.refuse_other_run(folder, provenance)
+    continued = Header(provenance, replaces=saved if may_replace else None)
+    for header in headers:
+        storage.refuse_differences(folder, continued.differences_from(header))
+    return continued
+
+
+def _saved_run(folder: Path, *, unless_damaged: bool = False) -> Provenance | None:
+    if not (folder / storage.RESULT_FILE).exists():
+        return None
+    try:
+        return Provenance(**storage.read_document(folder)["provenance"])
+    except InputError:
+        if unless_damaged:
+            return None
+        raise
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Make sure that we can write to `folder`, and nobody else. The lock dies with the process."""
+    from filelock import FileLock, Timeout
+
+    with ExitStack() as stack:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryFile(dir=folder) as probe:
+                probe.write(b"\n")
+            stack.enter_context(FileLock(folder / LOCK_FILE, blocking=False))
+        except Timeout:
+            raise InputError(
+                f"Another run is using {folder}. Wait for it to end, or choose another folder."
+            ) from None
+        except OSError as error:
+            cause = "it is a file" if folder.is_file() else error.strerror
+            raise InputError(
+                f"Cannot write to {folder}: {cause}. Choose another folder."
+            ) from error
+        yield

@@ -1,21 +1,25 @@
 """Run pseudo-experiments so that the outcome depends on the seed alone."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from lookeverywhere.arrays import Floats
+from lookeverywhere.toys.checkpoints import Checkpoints
 from lookeverywhere.toys.chunks import Series, Toy, stream
-from lookeverywhere.toys.progress import Progress
+from lookeverywhere.toys.progress import Progress, tell
 from lookeverywhere.toys.tally import StopAfter, Tally
 from lookeverywhere.toys.threads import Threads, available_cores, one_thread, stop_if_abandoned
 
+if TYPE_CHECKING:
+    from lookeverywhere.toys.cluster import DaskWorkers
+
 __all__ = ["Runner", "StopAfter", "Toy", "available_cores"]
 
-CHUNK_BYTES = 2**21
 Outcome = TypeVar("Outcome")
 
 
@@ -23,6 +27,8 @@ Outcome = TypeVar("Outcome")
 class Runner:
     seed: int
     jobs: int = 1
+    client: Any = None  # of Dask, whose workers then take the place of threads in `run`
+    checkpoints: Checkpoints | None = None
 
     @staticmethod
     def within_toy(rng: np.random.Generator) -> "Runner":
@@ -51,14 +57,57 @@ class Runner:
         it, so a toy's value must not depend on `count`, or on any option that can extend a run.
         """
         tally = Tally(Series(name, toy, self.seed), count, stop)
-        tally.open_gaps()
-        with (
-            one_thread(),
-            Threads(tally.series.compute, self.jobs) as workers,
-            Progress(name, count, may_stop_early=stop is not None) as progress,
-        ):
-            _complete(tally, workers, progress)
+        with self._advice_on_interrupt():
+            if self.checkpoints is None:
+                self._complete(tally, keep=lambda start, values: None)
+            else:
+                with self.checkpoints.open(name) as checkpoint:
+                    tally.restore(checkpoint.saved())
+                    self._complete(tally, keep=checkpoint.append)
         return tally.values()
+
+    def _complete(self, tally: Tally, keep: Callable[[int, Floats], None]) -> None:
+        if tally.is_complete:
+            return
+        in_flight = 0
+        with one_thread(), self._workers(tally.series) as workers, Progress(tally) as progress:
+            while not tally.is_complete:
+                capacity = 2 * workers.slots  # a worker finds its next chunk waiting
+                in_time = int(workers.chunk_seconds / (progress.seconds_per_toy or math.inf))
+                while in_flight < capacity and (asked := tally.take(capacity, most=in_time)):
+                    # The time limit cuts a chunk short whose toys cost far more than earlier ones.
+                    workers.submit(asked, 3 * workers.chunk_seconds)
+                    in_flight += 1
+                if chunk := workers.collect():
+                    in_flight -= 1
+                    tally.record(chunk)
+                    progress.time(chunk)
+                    if len(chunk.values):
+                        keep(chunk.asked.start, chunk.values)
+                progress.show(workers.slots)
+
+    def _workers(self, series: Series) -> "Threads | DaskWorkers":
+        if self.client is None:
+            return Threads(series.compute, self.jobs)
+        from lookeverywhere.toys.cluster import DaskWorkers
+
+        return DaskWorkers(self.client, series)
+
+    @contextmanager
+    def _advice_on_interrupt(self) -> Iterator[None]:
+        try:
+            yield
+        except KeyboardInterrupt:
+            if self.checkpoints is None:
+                tell(
+                    "Interrupted. With --out DIR (out=), a run keeps its toys and can go on later."
+                )
+            elif self.checkpoints.hold_toys:
+                tell(
+                    f"Interrupted. The finished toys are saved in {str(self.checkpoints.out)!r}. "
+                    "To go on, run the same command again, without --overwrite."
+                )
+            raise
 
 
 class _InlineRunner(Runner):
@@ -68,28 +117,6 @@ class _InlineRunner(Runner):
 
     def run(self, name: str, toy: Toy, count: int, *, stop: StopAfter | None = None) -> Floats:
         tally = Tally(Series(name, toy, self.seed), count, stop)
-        tally.open_gaps()
         while not tally.is_complete:
-            tally.record(tally.series.compute(tally.take(_fitting_in_memory(tally), 1), math.inf))
+            tally.record(tally.series.compute(tally.take(1, most=count), math.inf))
         return tally.values()
-
-
-def _complete(tally: Tally, workers: Threads, progress: Progress) -> None:
-    in_flight = 0
-    while not tally.is_complete:
-        capacity = 2 * workers.slots  # a worker finds its next chunk waiting
-        fitting_in_time = int(workers.chunk_seconds / (progress.seconds_per_toy or math.inf))
-        size = max(1, min(fitting_in_time, _fitting_in_memory(tally)))
-        while in_flight < capacity and (asked := tally.take(size, capacity)):
-            # The time limit cuts a chunk short whose toys cost far more than earlier ones.
-            workers.submit(asked, 3 * workers.chunk_seconds)
-            in_flight += 1
-        if chunk := workers.collect():
-            in_flight -= 1
-            tally.record(chunk)
-            progress.time(chunk)
-        progress.show(tally.done, workers.slots)
-
-
-def _fitting_in_memory(tally: Tally) -> int:
-    return max(1, CHUNK_BYTES // (tally.bytes_per_toy or CHUNK_BYTES))

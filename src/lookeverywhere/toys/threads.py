@@ -21,9 +21,18 @@ class Abandoned(BaseException):
     """Unwinds a worker thread whose results nobody waits for any more."""
 
 
+@contextmanager
+def working_for(owner: Any) -> Iterator[None]:
+    """Make `stop_if_abandoned` raise in this thread once `owner.closed` is true."""
+    _this_thread.owner = owner
+    try:
+        yield
+    finally:
+        del _this_thread.owner
+
+
 def stop_if_abandoned() -> None:
-    pool = getattr(_this_thread, "pool", None)
-    if pool is not None and pool.closed:
+    if hasattr(_this_thread, "owner") and _this_thread.owner.closed:
         raise Abandoned
 
 
@@ -72,11 +81,11 @@ class Threads:
         return outcome
 
     def _work(self) -> None:
-        _this_thread.pool = self
         _limit.hold_new_thread()
         while (arguments := self._tasks.get()) and not self.closed:
             try:
-                self._outcomes.put(self._function(*arguments))
+                with working_for(self):
+                    self._outcomes.put(self._function(*arguments))
             except BaseException as error:
                 self._outcomes.put(error)
 
