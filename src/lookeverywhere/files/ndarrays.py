@@ -1,6 +1,7 @@
 """Tables made of arrays with a shape and a dtype, in memory or still on disk."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
@@ -52,7 +53,7 @@ def array_table(source: str, array: Stored) -> Table:
     events, width = array.shape
     if width > max(events, 10_000):
         raise InputError(
-            f"{source} has {events:,} rows and {width:,} columns. Rows must be events: transpose it."
+            f"{source} has {events:,} rows and {width:,} columns. Events go in rows: transpose it."
         )
     parts = {name: (position,) for position, name in enumerate(positions(width))}
     return Table(
@@ -63,10 +64,40 @@ def array_table(source: str, array: Stored) -> Table:
     )
 
 
-def arrays_table(source: str, arrays: Mapping[str, Stored]) -> Table:
-    """An array for each column."""
-    kinds = kinds_of((name, kind_of(one.dtype, len(one.shape))) for name, one in arrays.items())
-    return Table(source, kinds, lambda names: [arrays[name][:] for name in names])
+def table_keys(arrays: Mapping[str, Stored], asked: str | None) -> list[str]:
+    """The groups of columns and the single arrays in a file that could be meant as its table."""
+    keys = []
+    for group, members in _groups(arrays).items():
+        tables = {name: array for name, array in members.items() if is_table(array)}
+        columns = sum(len(members[name].shape) == 1 for name in members.keys() - tables)
+        if group == asked or columns > 1 or not tables:
+            # Beside columns, an array of two dimensions is a column of lists.
+            keys += [group]
+            members = {name: array for name, array in tables.items() if array.dtype.names}
+        keys += [f"{group}/{name}".lstrip("/") for name in members]
+    return keys
+
+
+def _groups(arrays: Mapping[str, Stored]) -> dict[str, dict[str, Stored]]:
+    groups: dict[str, dict[str, Stored]] = {}
+    for path, array in arrays.items():
+        if array.shape:
+            group, _, name = path.rpartition("/")
+            groups.setdefault(group or "/", {})[name] = array
+    return groups
+
+
+def part_table(source: str, arrays: Mapping[str, Stored], key: str) -> Table:
+    """The table that `key` stands for among a file's arrays: one of them, or a group."""
+    if key in arrays and (is_table(arrays[key]) or len(arrays[key].shape) != 1):
+        return array_table(source, arrays[key])
+    columns = {key.rpartition("/")[2]: arrays[key]} if key in arrays else _groups(arrays)[key]
+    # numpy.savez calls the arrays that it is given without names arr_0, arr_1, ...
+    named = not all(re.fullmatch(r"arr_\d+", name) for name in columns)
+    if not named:
+        columns = dict(zip(positions(len(columns)), columns.values(), strict=True))
+    kinds = kinds_of((name, kind_of(one.dtype, len(one.shape))) for name, one in columns.items())
+    return Table(source, kinds, lambda names: [columns[name][:] for name in names], named)
 
 
 def read_parts(array: Stored, parts: Sequence[Sequence[str | int]]) -> list[Array]:

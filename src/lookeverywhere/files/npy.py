@@ -1,7 +1,7 @@
 """NumPy's .npy and .npz files. Arrays of objects, which are pickles, are never loaded."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
@@ -11,7 +11,7 @@ import numpy as np
 
 from lookeverywhere.arrays import Array
 from lookeverywhere.errors import InputError
-from lookeverywhere.files.ndarrays import Stored, array_table, arrays_table, is_table
+from lookeverywhere.files.ndarrays import Stored, part_table, table_keys
 from lookeverywhere.files.table import Table, choose
 
 
@@ -44,10 +44,9 @@ class _NpzMember:
 
 def _header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any]]:
     npy = np.lib.format
-    first_version = npy.read_magic(file) == (1, 0)
-    shape, _, dtype = (npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(
-        file
-    )
+    is_short = npy.read_magic(file) == (1, 0)
+    read = npy.read_array_header_1_0 if is_short else npy.read_array_header_2_0
+    shape, _, dtype = read(file)
     return shape, dtype
 
 
@@ -87,16 +86,8 @@ def open_npz(path: Path) -> dict[str, Stored]:
 
 def npz_table(source: str, path: Path, key: str | None) -> Table:
     members = open_npz(path)
-    by_position = list(members) == [f"arr_{position}" for position in range(len(members))]
-    tables = [name for name, array in members.items() if is_table(array)]
-    columns = [name for name, array in members.items() if len(array.shape) == 1]
-    if key is not None or len(members) == 1 or (tables and len(columns) <= 1):
-        key = choose(path, "array", list(members), key)
-        array = _refuse_pickle(source, members[key])
-        if by_position or len(array.shape) != 1 or is_table(array):
-            return array_table(source, array)
-        return arrays_table(source, {key: array})
-    if by_position:
-        numbered = {name.replace("arr_", "x"): array for name, array in members.items()}
-        return replace(arrays_table(source, numbered), named=False)
-    return arrays_table(source, members)
+    if key is None or key not in members:
+        key = choose(path, "table", table_keys(members, key), key)
+    if key in members or len(members) == 1:
+        _refuse_pickle(source, members.get(key) or next(iter(members.values())))
+    return part_table(source, members, key)

@@ -33,7 +33,7 @@ def select(table: Table, quantities: list[Quantity], where: Quantity | None) -> 
         if column.indices:
             known[column], present[column] = _element(table, column, stored[column.name])
         elif column.equals is not None:
-            known[column] = np.char.strip(stored[column.name].astype(str)) == column.equals
+            known[column] = _equals(stored[column.name], column.equals)
         else:
             known[column] = plain(stored[column.name])
     del stored
@@ -96,6 +96,10 @@ def _element(table: Table, column: Column, lists: Any) -> tuple[Array, Bools]:
     values = np.zeros(len(present), found.dtype)
     values[present] = found
     return values, present
+
+
+def _equals(texts: Array, text: str) -> Bools:
+    return np.char.strip(texts) == (text.encode() if texts.dtype.kind == "S" else text)
 
 
 def _lacking(column: Column) -> str:

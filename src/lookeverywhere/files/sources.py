@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from lookeverywhere.arrays import Array
@@ -63,8 +64,6 @@ def open_tables(source: Source, role: str) -> list[Table]:
 
 def read_array(source: Source, role: str) -> Array:
     """An array of any shape, such as jet images, from memory, .npy, .npz or HDF5."""
-    import numpy as np
-
     arrays = [_file_array(file) for file in _files(source)] or [as_array(role, source)]
     name = source_name(source, role)
     if any(kind_of(array.dtype) is not Kind.NUMBER for array in arrays):
@@ -75,7 +74,7 @@ def read_array(source: Source, role: str) -> Array:
 
 
 def _paths(source: Source) -> list[str]:
-    items = source if isinstance(source, list | tuple) else [source]
+    items: Sequence[Any] = source if isinstance(source, list | tuple) else [source]
     if all(isinstance(item, str | os.PathLike) for item in items):
         return [os.fspath(item) for item in items]
     return []
@@ -99,9 +98,8 @@ def _expand(text: str) -> list[_File]:
     readings = [(text, None), *([(before, after or None)] if colon else [])]
     for name, key in readings:
         pattern = os.path.expanduser(name)  # noqa: PTH111 (Path's raises for an unknown user)
-        found = (
-            [pattern] if os.path.lexists(pattern) else sorted(glob.glob(pattern, recursive=True))
-        )  # noqa: PTH207
+        matches = glob.iglob(pattern, recursive=True)  # noqa: PTH207 (Path's must be relative)
+        found = [pattern] if os.path.lexists(pattern) else sorted(matches)
         if found:
             return [_File(Path(path), key) for path in found]
     raise InputError(

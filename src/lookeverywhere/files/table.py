@@ -1,4 +1,4 @@
-"""What every format gives the reader: the names and kinds of its columns, and a way to load them."""
+"""What every format gives the reader: its columns' names and kinds, and a way to load them."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence

@@ -140,12 +140,12 @@ def _check_top(source: str, rows: list[list[str]], lines: list[int], has_header:
             "and write decimal points, not decimal commas."
         )
     numeric = [any(_holds_numbers(row)) for row in rows]
-    if has_header and any(numeric[2:]) and not numeric[1]:
-        if any(cell.lower() not in _MISSING for cell in rows[1]):
-            raise InputError(
-                f"{source}: line {lines[1]} holds no numbers. If it is a row of units, or line "
-                f"{lines[0]} is a title above the header, delete that line or start it with #."
-            )
+    is_suspect = has_header and any(numeric[2:]) and not numeric[1]
+    if is_suspect and any(cell.lower() not in _MISSING for cell in rows[1]):
+        raise InputError(
+            f"{source}: line {lines[1]} holds no numbers. If it is a row of units, or line "
+            f"{lines[0]} is a title above the header, delete that line or start it with #."
+        )
 
 
 def _commented_header(line: str, delimiter: str, width: int) -> list[str]:
@@ -172,9 +172,7 @@ def _load(layout: _Layout, names: Sequence[str]) -> list[Array]:
     pieces: list[list[Array]] = [[] for _ in names]
     for block in _blocks(layout):
         for name, column, earlier in zip(names, _parse(layout, block, names), pieces, strict=True):
-            if layout.kinds[name] is Kind.TEXT:
-                earlier.append(np.char.strip(from_arrow(column)))
-            elif arrow_kind(column.type) is Kind.NUMBER:
+            if layout.kinds[name] is Kind.TEXT or arrow_kind(column.type) is Kind.NUMBER:
                 earlier.append(from_arrow(column))
             else:
                 earlier.append(_convert(layout, name, column, sum(map(len, earlier))))
