@@ -47,7 +47,7 @@ class BinnedFeatures:
 
 def bin_features(features: Floats) -> BinnedFeatures:
     """Put finite `features`, of shape (events, features), in up to 255 equally filled bins each."""
-    features = np.asarray(features, dtype=np.float32)
+    features = _as_finite(features)
     edges = np.full((features.shape[1], BINS), np.inf)
     for feature, values in enumerate(features.T):
         found = _find_edges(np.sort(values))
@@ -56,12 +56,20 @@ def bin_features(features: Floats) -> BinnedFeatures:
 
 
 def encode(features: Floats, edges: Floats) -> BinnedFeatures:
-    features = np.ascontiguousarray(features, dtype=np.float32)
-    if features.shape[1:] != edges.shape[:1]:
-        raise InputError(f"Expected {len(edges)} features an event, not shape {features.shape}.")
+    """Put finite `features`, of shape (events, features), in the bins between `edges`."""
+    features = _as_finite(features)
+    if features.shape[1] != len(edges):
+        raise InputError(f"Expected {len(edges)} features an event, not {features.shape[1]}.")
     codes = np.empty(features.shape[::-1], dtype=np.uint8)
     _search_edges(features, edges, codes)
     return BinnedFeatures(codes, edges)
+
+
+def _as_finite(features: Floats) -> Floats:
+    features = np.ascontiguousarray(features, dtype=np.float32)
+    if features.ndim != 2 or features.shape[1] == 0 or not np.isfinite(features).all():
+        raise InputError("A BDT needs finite features, in an array of shape (events, features).")
+    return features
 
 
 def _find_edges(ordered: Floats) -> Floats:

@@ -7,14 +7,15 @@ from functools import partial
 from itertools import chain
 
 import numpy as np
-from numba import njit
 
 from lookeverywhere.arrays import Array, Bools, Floats, Ints
 from lookeverywhere.errors import InputError, check_count, check_positive, refuse_options
 from lookeverywhere.models.bdt.binning import BinnedFeatures
 from lookeverywhere.models.bdt.growing import Workspace, empty_workspace, grow_tree
+from lookeverywhere.models.bdt.intrinsics import aligned_zeros, kernel
 from lookeverywhere.models.bdt.prediction import Ensemble, Member
 from lookeverywhere.models.bdt.sampling import Sample, deal, empty_sample, gather_codes
+from lookeverywhere.models.bdt.stopping import has_improved, mean_loss
 from lookeverywhere.models.bdt.tree import (
     BLOCK,
     LEAF,
@@ -25,8 +26,7 @@ from lookeverywhere.models.bdt.tree import (
     update_odds,
 )
 
-MIN_IMPROVEMENT = 1e-7  # of the mean validation loss, as in scikit-learn
-MAX_EVENTS = 100_000_000  # with more, the integer sums of a histogram would get too coarse
+MAX_EVENTS = 100_000_000  # with more, the integer hessians of a histogram would get too coarse
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,10 +92,8 @@ def _fit_members(
     members = []
     for seed in seeds:
         rng = np.random.default_rng(seed)
-        data_in_training, template_in_training = np.split(training.rows, [training.n_data])
-        data_in_validation, template_in_validation = np.split(validation.rows, [validation.n_data])
-        deal(data_rows, rng, coins, data_in_training, data_in_validation)
-        deal(template_rows, rng, coins, template_in_training, template_in_validation)
+        deal(data_rows, rng, coins, training.data_rows, validation.data_rows)
+        deal(template_rows, rng, coins, training.template_rows, validation.template_rows)
         gather_codes(codes, training.rows, training.codes)
         if options.early_stopping:
             gather_codes(codes, validation.rows, validation.codes)
@@ -119,7 +117,7 @@ def boost(
         int(options.min_leaf_events),
         float(options.learning_rate),
         int(min(options.patience, options.max_trees)) if options.early_stopping else 0,
-        np.empty(BLOCK, np.uint8),
+        aligned_zeros((BLOCK,), np.uint8),
         trees,
         losses,
     )
@@ -129,12 +127,12 @@ def boost(
 
 
 def _prior_odds(sample: Sample) -> float:
-    n_template = len(sample.rows) - sample.n_data
+    n_template = len(sample.template_rows)
     odds = sample.n_data / n_template if n_template else math.inf
-    return float(min(max(odds, MIN_ODDS), MAX_ODDS))
+    return min(max(odds, float(MIN_ODDS)), float(MAX_ODDS))
 
 
-@njit(nogil=True, cache=True, _nrt=False)
+@kernel
 def _add_trees(
     training: Sample,
     validation: Sample,
@@ -151,7 +149,7 @@ def _add_trees(
     A `patience` of 0 turns validation off.
     """
     if patience:
-        losses[0] = _mean_loss(validation)
+        losses[0] = mean_loss(validation)
     for n_trees in range(1, len(trees) + 1):
         tree = trees[n_trees - 1]
         if not grow_tree(training, work, min_leaf_events, learning_rate, tree):
@@ -159,36 +157,7 @@ def _add_trees(
         update_odds(tree, work.leaves, training.odds)
         if patience:
             apply_tree(tree, validation.codes, block_leaves, validation.odds)
-            losses[n_trees] = _mean_loss(validation)
-            if n_trees >= patience and not _improved(losses[n_trees - patience : n_trees + 1]):
+            losses[n_trees] = mean_loss(validation)
+            if n_trees >= patience and not has_improved(losses[n_trees - patience : n_trees + 1]):
                 return n_trees
     return len(trees)
-
-
-@njit(nogil=True, cache=True, _nrt=False)
-def _improved(losses: Floats) -> bool:
-    improved = False
-    for later in range(1, len(losses)):
-        improved |= losses[later] < losses[0] - MIN_IMPROVEMENT
-    return improved
-
-
-@njit(nogil=True, cache=True, error_model="numpy", _nrt=False, fastmath={"reassoc"})
-def _mean_loss(sample: Sample) -> float:
-    """The mean of log(1 / p), where p is the probability given to an event's own class.
-
-    One logarithm serves 1,000 events: add the binary exponents of 1 / p, and multiply the
-    mantissas, which are under 2 and so cannot overflow.
-    """
-    one = np.float32(1)
-    total = 0.0
-    for start in range(0, len(sample.odds), 960):
-        odds = sample.odds[start : start + 960]
-        exponents, mantissas = 0, 1.0
-        for event in range(len(odds)):
-            own_odds = odds[event] if event < sample.n_data - start else one
-            bits = np.float64((one + odds[event]) / own_odds).view(np.int64)
-            exponents += (bits >> 52) - 1023
-            mantissas *= float(np.int64(bits & (1 << 52) - 1 | 1023 << 52).view(np.float64))
-        total += exponents * math.log(2) + math.log(mantissas)
-    return total / max(len(sample.odds), 1)

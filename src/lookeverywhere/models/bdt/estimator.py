@@ -4,16 +4,16 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self
 
 import numpy as np
-from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lookeverywhere.arrays import Array, Floats
-from lookeverywhere.errors import InputError
+from lookeverywhere.errors import InputError, check_count
 from lookeverywhere.models.bdt.binning import bin_features, encode
 from lookeverywhere.models.bdt.boosting import BoostingOptions, fit_ensemble
+from lookeverywhere.toys.threads import available_cores
 
 
 class BDTClassifier(ClassifierMixin, BaseEstimator):
@@ -81,7 +81,7 @@ class BDTClassifier(ClassifierMixin, BaseEstimator):
         """Train on features `X`, of shape (events, features), and labels `y` of two classes."""
         settings = self.get_params()
         rng = np.random.default_rng(settings.pop("random_state"))
-        threads = effective_n_jobs(settings.pop("n_jobs"))
+        threads = _count_threads(settings.pop("n_jobs"))
         options = BoostingOptions(**settings)
         features, labels = validate_data(self, X, y, dtype=np.float32)
         check_classification_targets(labels)
@@ -100,7 +100,7 @@ class BDTClassifier(ClassifierMixin, BaseEstimator):
         """The probability of each class, of shape (events, 2)."""
         check_is_fitted(self)
         features = validate_data(self, X, dtype=np.float32, reset=False)
-        threads = effective_n_jobs(self.n_jobs)
+        threads = _count_threads(self.n_jobs)
         with ThreadPoolExecutor(threads) as pool:
             second = np.concatenate(list(pool.map(self._score, np.array_split(features, threads))))
         return np.column_stack([1 - second, second])
@@ -118,3 +118,9 @@ class BDTClassifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
+
+
+def _count_threads(n_jobs: int | None) -> int:
+    if n_jobs == -1:
+        return available_cores()
+    return 1 if n_jobs is None else check_count("n_jobs", n_jobs)

@@ -9,11 +9,19 @@ from lookeverywhere.arrays import Array, Floats, Ints
 from lookeverywhere.models.bdt.histogram import (
     CHUNK,
     SLOTS,
+    SUMS,
     FixedPoint,
     fill_histogram,
     subtract_histogram,
 )
-from lookeverywhere.models.bdt.intrinsics import WORD, count_bits, kernel, lowest_bit, move_events
+from lookeverywhere.models.bdt.intrinsics import (
+    WORD,
+    aligned_zeros,
+    count_bits,
+    kernel,
+    lowest_bit,
+    move_events,
+)
 from lookeverywhere.models.bdt.sampling import Sample
 from lookeverywhere.models.bdt.splitting import LAST, best_cut, events_up_to, newton_step
 from lookeverywhere.models.bdt.tree import MAX_ODDS, MIN_ODDS, NO_LEAF, padded
@@ -27,27 +35,29 @@ class Workspace(NamedTuple):
 
     fixed: FixedPoint
     leaves: Array  # of each event
-    histograms: Ints  # of each leaf
+    histograms: Array  # of each leaf
     cuts: Array  # the best of each leaf
     events: Ints  # of the newest leaf
-    words: Ints  # the same as bits: the words that have any, and their first events
-    word_starts: Ints
+    words: Ints  # the same, as a bit for each event
+    filled_words: Ints  # the numbers of the words that are not zero
     chunk_odds: Floats
-    chunk_terms: Ints
+    chunk_terms: Array
 
 
 def empty_workspace(events: int, features: int, max_leaves: int) -> Workspace:
     words = padded(events) // WORD
+    leaves = aligned_zeros((padded(events),), np.uint8)
+    leaves[events:] = NO_LEAF
     return Workspace(
         fixed=FixedPoint.for_events(events),
-        leaves=np.full(padded(events), NO_LEAF, np.uint8),
-        histograms=np.empty((max_leaves, features, SLOTS, 2), np.int64),
+        leaves=leaves,
+        histograms=aligned_zeros((max_leaves, features, SLOTS), SUMS),
         cuts=np.empty(max_leaves, CUT),
         events=np.empty(events + BURST, np.uint32),
         words=np.empty(words, np.uint64),
-        word_starts=np.empty(words, np.uint32),
+        filled_words=np.empty(words, np.uint32),
         chunk_odds=np.empty(CHUNK, np.float32),
-        chunk_terms=np.empty((CHUNK, 2), np.int64),
+        chunk_terms=aligned_zeros((CHUNK,), SUMS),
     )
 
 
@@ -63,22 +73,22 @@ def grow_tree(
     events = work.events[: len(sample.odds)]
     fill_histogram(sample, events, fixed, work.chunk_odds, work.chunk_terms, histograms[0])
 
-    n_leaves = 1
-    parent = 0
-    while n_leaves < len(tree):
-        for leaf in (parent, n_leaves - 1):
+    n_leaves, parent = 1, 0
+    for new in range(1, len(tree)):
+        for leaf in (parent, new - 1):  # the two that the last cut changed
             cut = cuts[leaf]
             cut.gain, cut.feature, cut.last_bin = best_cut(histograms[leaf], fixed, min_leaf_events)
         parent = 0
-        for leaf in range(n_leaves):
+        for leaf in range(new):
             if cuts[leaf].gain > cuts[parent].gain:
                 parent = leaf
         if cuts[parent].gain == 0:
-            tree[n_leaves].parent = NO_LEAF
+            tree[new].parent = NO_LEAF
             break
-        _define_leaf(work, parent, tree, n_leaves)
-        events = work.events[: _move_to_leaf(sample.codes, work, tree, n_leaves)]
-        histogram = histograms[n_leaves]
+        tree[new].parent = parent
+        _define_leaf(work, tree, new)
+        events = work.events[: _move_to_leaf(sample.codes, work, tree, new)]
+        histogram = histograms[new]
         fill_histogram(sample, events, fixed, work.chunk_odds, work.chunk_terms, histogram)
         subtract_histogram(histograms[parent], histogram)
         n_leaves += 1
@@ -90,12 +100,11 @@ def grow_tree(
 
 
 @kernel
-def _define_leaf(work: Workspace, parent: int, tree: Array, leaf: int) -> None:
+def _define_leaf(work: Workspace, tree: Array, leaf: int) -> None:
     """The new leaf is the smaller side of the cut, as only its histogram has to be filled."""
-    cut, histogram = work.cuts[parent], work.histograms[parent]
+    cut, histogram = work.cuts[tree[leaf].parent], work.histograms[tree[leaf].parent]
     on_left = events_up_to(histogram, work.fixed, cut.feature, cut.last_bin)
     takes_left = 2 * on_left < events_up_to(histogram, work.fixed, cut.feature, np.int64(LAST))
-    tree[leaf].parent = parent
     tree[leaf].feature = cut.feature
     tree[leaf].low = 0 if takes_left else cut.last_bin + 1
     tree[leaf].high = cut.last_bin if takes_left else LAST
@@ -106,16 +115,17 @@ def _move_to_leaf(codes: Array, work: Workspace, tree: Array, leaf: int) -> int:
     """Move the leaf's events into it, list them in `work.events` and count them."""
     column = codes[tree[leaf].feature]
     parent, low, high = tree[leaf].parent, tree[leaf].low, tree[leaf].high
-    n_words = 0
     for word in range(len(work.words)):
-        moved = move_events(work.leaves, column, word * WORD, parent, leaf, low, high)
-        work.words[np.uintp(n_words)] = moved
-        work.word_starts[np.uintp(n_words)] = word * WORD
-        n_words += moved != 0
+        work.words[word] = move_events(work.leaves, column, word * WORD, parent, leaf, low, high)
+
+    n_words = 0  # Listing the filled words first spares an unpredictable branch for each.
+    for word in range(len(work.words)):
+        work.filled_words[np.uintp(n_words)] = word
+        n_words += work.words[word] != 0
 
     n_events = 0
-    for word in range(n_words):
-        moved, start = work.words[word], work.word_starts[word]
+    for word in work.filled_words[:n_words]:
+        moved, start = work.words[word], word * WORD
         position = n_events
         n_events += count_bits(moved)
         while position < n_events:

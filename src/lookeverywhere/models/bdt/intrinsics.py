@@ -4,11 +4,16 @@ The operations use LLVM's generic vector types, which it lowers to whatever the 
 None checks bounds, and all need contiguous arrays.
 """
 
+import math
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
+from numpy.typing import DTypeLike
+
+from lookeverywhere.arrays import Array
 
 # `_nrt=False` forbids allocation, and so spares each slice an atomic reference count.
 kernel = njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
@@ -16,10 +21,20 @@ kernel = njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
 WORD = 64  # events that `move_events` handles at once, one for each bit of its result
 
 
-def _vector_at(context: Any, builder: Any, kind: Any, array: Any, index: Any, lanes: int) -> Any:
-    """A pointer to the `lanes` elements of `array` from the flat `index` on."""
+_PAIR = ir.VectorType(ir.IntType(64), 2)
+_BYTES = ir.VectorType(ir.IntType(8), WORD)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Zeros that start on a cache line, so that no vector has to straddle two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    return np.ndarray(shape, dtype, memory, offset=-memory.ctypes.data % 64)
+
+
+def _vector_at(context: Any, builder: Any, kind: Any, array: Any, index: Any, vector: Any) -> Any:
+    """A pointer to `array[index]`, as the start of a `vector`."""
     data = context.make_array(kind)(context, builder, array).data
-    vector = ir.VectorType(context.get_data_type(kind.dtype), lanes)
     return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
 
 
@@ -30,18 +45,17 @@ def _repeat(builder: Any, scalar: Any, lanes: int) -> Any:
 
 
 @intrinsic
-def add_pair(typing: Any, sums: Any, to: Any, terms: Any, term: Any) -> Any:
-    """`sums[to] += terms[term]` in one addition, for two int64 arrays of shape (n, 2)."""
+def add_pair(typing: Any, sums: Any, index: Any, first: Any, second: Any) -> Any:
+    """Add to both fields of `sums[index]`, a record of two int64, in one instruction."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        def pair(kind: Any, array: Any, row: Any) -> Any:
-            return _vector_at(context, builder, kind, array, builder.add(row, row), 2)
+        target = _vector_at(context, builder, sums, values[0], values[1], _PAIR)
+        pair = _PAIR(ir.Undefined)
+        for lane, value in enumerate(values[2:]):
+            pair = builder.insert_element(pair, value, ir.IntType(32)(lane))
+        builder.store(builder.add(builder.load(target, align=8), pair), target, align=8)
 
-        target, source = pair(sums, *values[:2]), pair(terms, *values[2:])
-        total = builder.add(builder.load(target, align=8), builder.load(source, align=8))
-        builder.store(total, target, align=8)
-
-    return types.void(sums, types.intp, terms, types.intp), generate
+    return types.void(sums, types.intp, types.int64, types.int64), generate
 
 
 @intrinsic
@@ -54,8 +68,8 @@ def move_events(
     """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        leaves_at = _vector_at(context, builder, leaves, values[0], values[2], WORD)
-        codes_at = _vector_at(context, builder, codes, values[1], values[2], WORD)
+        leaves_at = _vector_at(context, builder, leaves, values[0], values[2], _BYTES)
+        codes_at = _vector_at(context, builder, codes, values[1], values[2], _BYTES)
         leaf, code = builder.load(leaves_at, align=1), builder.load(codes_at, align=1)
         old, new, low, high = (_repeat(builder, value, WORD) for value in values[3:])
         # A code under `low` wraps around, so one comparison tests both ends.

@@ -8,7 +8,7 @@ import numpy as np
 from lookeverywhere.arrays import Array, Floats, Ints
 from lookeverywhere.errors import InputError
 from lookeverywhere.models.bdt.binning import BinnedFeatures
-from lookeverywhere.models.bdt.intrinsics import kernel
+from lookeverywhere.models.bdt.intrinsics import aligned_zeros, kernel
 from lookeverywhere.models.bdt.sampling import gather_codes
 from lookeverywhere.models.bdt.tree import BLOCK, apply_tree
 
@@ -39,8 +39,8 @@ class Ensemble:
             np.cumsum([0] + [len(member.trees) for member in self.members]),
             binned.codes,
             rows,
-            np.zeros((len(self.edges), BLOCK), np.uint8),
-            np.empty(BLOCK, np.uint8),
+            aligned_zeros((len(self.edges), BLOCK), np.uint8),
+            aligned_zeros((BLOCK,), np.uint8),
             np.empty(BLOCK, np.float32),
             total,
         )

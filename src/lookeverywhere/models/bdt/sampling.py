@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from lookeverywhere.arrays import Array, Floats, Ints
-from lookeverywhere.models.bdt.intrinsics import kernel
+from lookeverywhere.models.bdt.intrinsics import aligned_zeros, kernel
 from lookeverywhere.models.bdt.tree import padded
 
 
@@ -18,10 +18,18 @@ class Sample(NamedTuple):
     codes: Array
     odds: Floats
 
+    @property
+    def data_rows(self) -> Ints:
+        return self.rows[: self.n_data]
+
+    @property
+    def template_rows(self) -> Ints:
+        return self.rows[self.n_data :]
+
 
 def empty_sample(n_data: int, n_template: int, features: int) -> Sample:
     events = n_data + n_template
-    codes = np.zeros((features, padded(events)), dtype=np.uint8)
+    codes = aligned_zeros((features, padded(events)), np.uint8)
     return Sample(n_data, np.empty(events, np.intp), codes, np.empty(events, np.float32))
 
 
@@ -30,9 +38,9 @@ def deal(rows: Ints, rng: np.random.Generator, coins: Array, heads: Ints, tails:
     """Share `rows` between `heads` and `tails`, about equally long, with all ways equally likely.
 
     Tossing coins, then turning random ones until the count is right, takes one random number for
-    32 rows where a shuffle takes one for each. It also keeps the rows in order.
+    32 rows where a shuffle takes one for each, and keeps the rows in order. `coins` is work space.
     """
-    excess = -len(heads)
+    excess = -len(heads)  # of heads
     bits = 0
     for index in range(len(rows)):
         bits = bits >> 1 if index % 32 else int(rng.random() * 2**32)
