@@ -104,8 +104,8 @@ def read_parts(array: Stored, parts: Sequence[Sequence[str | int]]) -> list[Arra
     """Columns of an array that is stored row by row. A part is a field, a position, or both."""
     events = array.shape[0]
     row_bytes = array.dtype.itemsize * math.prod(array.shape[1:])
-    first_row = array[:1]
-    samples = [_part(first_row, part) for part in parts]
+    one_row = np.empty((1, *array.shape[1:]), array.dtype)
+    samples = [_part(one_row, part) for part in parts]
     if isinstance(array, np.ndarray) or 2 * sum(one.nbytes for one in samples) >= row_bytes:
         whole = array[:]
         return [_part(whole, part) for part in parts]

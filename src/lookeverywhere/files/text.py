@@ -1,6 +1,7 @@
 """CSV and columns of numbers between spaces. The first lines give the layout; Arrow parses."""
 
 import bz2
+import codecs
 import csv
 import gzip
 import lzma
@@ -9,6 +10,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +28,6 @@ BLOCK_BYTES = 2**24
 HEAD_BYTES = 2**20
 HEAD_ROWS = 100
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _MISSING = ["", "na", "n/a", "#n/a", "<na>", "null", "none", "nan"]
 _WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(_MISSING, np.nan)
 # Wider than float(), so that 1,5 or 1 200 gets a message and does not turn its column into text.
@@ -33,79 +35,73 @@ _MEANT_AS_NUMBER = re.compile(
     r"[-+(\u2212]?[.,]?\d[\d.,'\u2019\s]*([ed][-+]?\d+)?\s?[-%)]?|[-+]?(inf|infinity|nan)|true|false",
     re.IGNORECASE,
 )
+_COMMENT = re.compile(rb"\s*#(?!(N/A|[A-Z/0]+[!?])([,;\t]|$))|sep=.$")  # #N/A is a spreadsheet cell
 
 
 @dataclass(frozen=True)
 class _Layout:
     path: Path
     delimiter: str
-    names: list[str]
     kinds: dict[str, Kind]
+    names: list[str]  # of every field, repeats included
     start: int  # bytes before the first event
 
 
 def text_table(source: str, path: Path) -> Table:
-    with _open(path) as file:
-        head = file.read(HEAD_BYTES)
-    if b"\0" in head:
-        raise InputError(
-            f"{source} is not ROOT, HDF5, Parquet, NumPy or UTF-8 text. If it is UTF-16 text, save "
-            "it as UTF-8; if it is an archive, unpack it."
-        )
-    lines = head.splitlines(keepends=True)[: -1 if len(head) == HEAD_BYTES else None]
-    bare = [line.removeprefix(_BYTE_ORDER_MARK).rstrip(b"\r\n") for line in lines]
-    used = [number for number, line in enumerate(bare) if _has_content(line)][:HEAD_ROWS]
+    lines, offsets = _head(path)
+    used = [number for number, line in enumerate(lines) if _has_content(line)][:HEAD_ROWS]
     if not used:
         raise InputError(f"{source} holds no events, or lines longer than {HEAD_BYTES:,} bytes.")
-    texts = [bare[number].decode(errors="replace") for number in used]
-    delimiter = _delimiter(texts)
-    rows = [_cells(text, delimiter) for text in texts]
+    texts = [line.decode(errors="replace") for line in lines[: used[-1] + 1]]
+    delimiter = _delimiter([texts[number] for number in used])
+    rows = [_cells(texts[number], delimiter) for number in used]
     has_header = _has_header(rows)
     _check_top(source, rows, [number + 1 for number in used], has_header)
 
-    comment = bare[used[0] - 1].decode(errors="replace") if used[0] else ""
-    header = rows[0] if has_header else _commented_header(comment, delimiter, len(rows[0]))
-    names, named = _names(header, len(rows[0]))
-    events = [row for row in rows[has_header:] if len(row) == len(names)]
-    kinds = kinds_of(
-        (name, _kind(name, [row[i] for row in events])) for i, name in enumerate(names)
-    )
-    start = sum(map(len, lines[: used[0] + has_header])) or len(lines[0]) - len(
-        lines[0].removeprefix(_BYTE_ORDER_MARK)
-    )
-    layout = _Layout(path, delimiter, names, kinds, start)
-    notes = [f"{source}: the first row, which counts from 0, is taken as a header."]
-    return Table(
-        source,
-        kinds,
-        lambda wanted: _load(layout, wanted),
-        named,
-        tuple(notes) if has_header and not named else (),
-    )
+    width, line_above = len(rows[0]), texts[used[0] - 1] if used[0] else ""
+    header = rows[0] if has_header else _commented_header(line_above, delimiter, width)
+    names, named = _names(header, width)
+    events = [row for row in rows[has_header:] if len(row) == width]
+    kinds = kinds_of((name, _kind([row[i] for row in events])) for i, name in enumerate(names))
+    if events and not any(row[-1] for row in events) and not any(header[-1:]):
+        kinds[names[-1]] = Kind.OTHER  # a delimiter ends each line
+    layout = _Layout(path, delimiter, kinds, names, offsets[used[0] + has_header])
+    note = f"{source}: the first row, which counts up from 0, is taken as a header."
+    notes = (note,) if has_header and not named else ()
+    return Table(source, kinds, partial(_load, layout), named, notes)
 
 
 def _open(path: Path) -> Any:
     with path.open("rb") as file:
         start = file.read(8)
-    return next((one for magic, one in _OPENERS.items() if start.startswith(magic)), open)(
-        path, "rb"
-    )
+    opener = next((one for magic, one in _OPENERS.items() if start.startswith(magic)), open)
+    return opener(path, "rb")
+
+
+def _head(path: Path) -> tuple[list[bytes], list[int]]:
+    """The first whole lines, and the offset at which each starts and the last one ends."""
+    with _open(path) as file:
+        head = file.read(HEAD_BYTES)
+    if b"\0" in head:
+        raise InputError(
+            f"{path} is not ROOT, HDF5, Parquet, NumPy or UTF-8 text. If it is UTF-16 text, save "
+            "it as UTF-8; if it is an archive, unpack it."
+        )
+    text = head.removeprefix(codecs.BOM_UTF8)
+    lines = text.splitlines(keepends=True)[: -1 if len(head) == HEAD_BYTES else None]
+    offsets = accumulate(map(len, lines), initial=len(head) - len(text))
+    return [line.rstrip(b"\r\n") for line in lines], list(offsets)
 
 
 def _has_content(line: bytes) -> bool:
-    """False for comments and blank rows. A spreadsheet's #N/A is a cell, not a comment."""
-    is_comment = line.lstrip().startswith(b"#") and not _SPREADSHEET_ERROR.match(line)
-    return bool(line.strip(b" \t,;\x1a")) and not is_comment
-
-
-_SPREADSHEET_ERROR = re.compile(rb"#(N/A|[A-Z/0]+[!?])([,;\t]|$)")
+    return bool(line.strip(b" \t,;\x1a")) and not _COMMENT.match(line)
 
 
 def _delimiter(lines: Sequence[str]) -> str:
-    """The first candidate that most lines hold outside quotes; otherwise spaces."""
-    unquoted = [re.sub(r'"[^"]*"', "", line) for line in lines]
-    common = (one for one in "\t;,|" if 2 * sum(one in line for line in unquoted) > len(lines))
-    return next(common, " ")
+    """The first candidate that most lines hold outside quotes. A single column holds none."""
+    inner = [re.sub(r'"[^"]*"', "_", line).strip(" ") for line in lines]
+    common = (one for one in "\t;,| " if 2 * sum(one in line for line in inner) > len(lines))
+    return next(common, ",")
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
@@ -135,10 +131,13 @@ def _check_top(source: str, rows: list[list[str]], lines: list[int], has_header:
     width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
     if len(rows[0]) != width:
         raise InputError(
-            f"{source}: line {lines[0]} has {len(rows[0])} fields but the rows below have {width}. "
+            f"{source}: line {lines[0]} has {len(rows[0])} field(s) but the rows below have {width}. "
             "If it is a title above the header, start it with #. Otherwise name every column, "
             "and write decimal points, not decimal commas."
         )
+    whole_numbers = not has_header and all(re.fullmatch(r"-?\d+", one) for r in rows for one in r)
+    if whole_numbers and any(re.fullmatch(r"0\d+", cell) for row in rows for cell in row[1::2]):
+        raise InputError(f"{source} seems to have decimal commas, as in 0,05. Use decimal points.")
     numeric = [any(_holds_numbers(row)) for row in rows]
     is_suspect = has_header and any(numeric[2:]) and not numeric[1]
     if is_suspect and any(cell.lower() not in _MISSING for cell in rows[1]):
@@ -161,10 +160,8 @@ def _names(header: list[str], width: int) -> tuple[list[str], bool]:
     return [name or f"Unnamed: {position}" for position, name in enumerate(header)], True
 
 
-def _kind(name: str, cells: Sequence[str]) -> Kind:
+def _kind(cells: Sequence[str]) -> Kind:
     filled = [cell for cell in cells if cell.lower() not in _MISSING]
-    if not filled and name.startswith("Unnamed: "):  # from a delimiter that ends each line
-        return Kind.OTHER
     return Kind.NUMBER if 2 * sum(_holds_numbers(filled)) >= len(filled) else Kind.TEXT
 
 
@@ -226,7 +223,7 @@ def _convert(layout: _Layout, name: str, column: Any, first_row: int) -> Array:
             numbers[row] = _WORDS[cell.lower()] if cell.lower() in _WORDS else float(cell)
         except ValueError:
             remedy = (
-                "Write numbers with decimal points: no decimal commas or thousands separators."
+                "Write numbers as in -1234.5, with no decimal commas or thousands separators."
                 if _MEANT_AS_NUMBER.fullmatch(cell)
                 else "Mend that cell, or leave the column out."
             )
