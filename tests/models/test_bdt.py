@@ -8,6 +8,7 @@ import pytest
 from scipy.special import expit
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_limits
 
 from lookeverywhere.errors import InputError
 from lookeverywhere.models.bdt.binning import bin_features
@@ -16,6 +17,13 @@ from lookeverywhere.models.bdt.estimator import BDTClassifier
 from lookeverywhere.models.bdt.growing import empty_workspace
 from lookeverywhere.models.bdt.prediction import Ensemble
 from lookeverywhere.models.bdt.sampling import empty_sample, gather_codes
+
+
+@pytest.fixture
+def one_thread():
+    """scikit-learn's OpenMP crawls when tests run side by side."""
+    with threadpool_limits(1):
+        yield
 
 
 def generate(events, features, offset=0.0):
@@ -57,7 +65,7 @@ def boost_on_halves(binned, is_data, options):
         (3, 0, {"early_stopping": False, "max_trees": 20, "max_leaves": 60}),
     ],
 )
-def test_matches_scikit_learn_given_the_same_bins_and_split(features, offset, settings):
+def test_matches_scikit_learn_given_the_same_bins_and_split(features, offset, settings, one_thread):
     x, is_data, _ = generate(40_001, features, offset)
     binned, options = bin_features(x), BoostingOptions(**settings)
     member, first, second = boost_on_halves(binned, is_data, options)

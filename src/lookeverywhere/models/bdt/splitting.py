@@ -19,7 +19,7 @@ def best_cut(histogram: Array, fixed: FixedPoint, min_leaf_events: int) -> tuple
     """
     total_gradient, total_packed = histogram[0, LAST].gradient, histogram[0, LAST].packed
     count_mask = (1 << fixed.count_bits) - 1
-    if total_packed & count_mask < 2 * min_leaf_events:
+    if (total_packed & count_mask) < 2 * min_leaf_events:
         return 0.0, 0, 0
     min_hessian = MIN_HESSIAN * fixed.hessian_unit
     best_key, best_feature = np.int64(0), 0
@@ -40,7 +40,7 @@ def best_cut(histogram: Array, fixed: FixedPoint, min_leaf_events: int) -> tuple
             # maximum, which vectorises, finds both the best gain and the first bin that has it.
             key = (np.float64(gain if allowed else 0.0).view(np.int64) & ~LAST) | (LAST - slot)
             feature_key = max(feature_key, key)
-        if feature_key & ~LAST > best_key & ~LAST:
+        if (feature_key & ~LAST) > (best_key & ~LAST):
             best_key, best_feature = feature_key, feature
     if best_key == 0:
         return 0.0, 0, 0
