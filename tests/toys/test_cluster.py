@@ -122,6 +122,19 @@ def test_local_cluster_refuses_a_client_without_its_key(client, monkeypatch):
         pass
 
 
+def test_tls_scheduler_is_reached_with_keys_from_the_environment(
+    client, start_small_verb, tmp_path, monkeypatch
+):
+    keys = client.security.get_tls_config_for_role("client")
+    for key, name in [("ca_file", "CA_FILE"), ("cert", "CLIENT__CERT"), ("key", "CLIENT__KEY")]:
+        (tmp_path / key).write_text(keys[key])
+        monkeypatch.setenv(f"DASK_DISTRIBUTED__COMM__TLS__{name}", str(tmp_path / key))
+    process = start_small_verb(out=tmp_path, toys=3, scheduler=client.scheduler.address)
+    process.communicate()
+    assert process.returncode == 0
+    assert (tmp_path / "result.json").exists()
+
+
 def test_bad_scheduler_or_client(small_verb, monkeypatch):
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.2)
     with socket.socket() as unused:

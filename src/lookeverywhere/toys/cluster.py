@@ -70,7 +70,13 @@ def _local_cluster(jobs: int | None) -> Iterator[distributed.LocalCluster]:
             preload=["import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"],
         ) as cluster,
     ):
-        yield cluster
+        try:
+            yield cluster
+        except KeyboardInterrupt:
+            for nanny in cluster.workers.values():  # it would give a running toy four seconds
+                with suppress(TimeoutError):
+                    cluster.sync(nanny.close, timeout=0.2)
+            raise
 
 
 class _Shipment(distributed.WorkerPlugin):

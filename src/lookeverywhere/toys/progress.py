@@ -23,7 +23,7 @@ class Progress:
         self._start = time.perf_counter()
         self._costs: deque[float] = deque(maxlen=15)
         self._timed_chunks = 0
-        self._announced = False
+        self._announced_slots = 0
         self._bar: rich.progress.Progress | None = None
 
     def __enter__(self) -> Self:
@@ -49,7 +49,7 @@ class Progress:
         if elapsed < QUIET_SECONDS:
             return
         is_warm = self._timed_chunks >= 2 * slots or elapsed > 3 * LONG_SECONDS
-        if is_warm and not self._announced:
+        if is_warm and slots >= 2 * self._announced_slots:  # again as a farm fills up
             self._announce(slots)
         if self._bar is None and sys.stderr.isatty():
             self._bar = _start_bar(self._name, self._tally.count, self._tally.done)
@@ -60,7 +60,7 @@ class Progress:
         left = self._tally.count - self._tally.done
         seconds = (self.seconds_per_toy or 0) * left / slots
         if seconds > LONG_SECONDS:
-            self._announced = True
+            self._announced_slots = slots
             about = "about" if self._tally.stop is None else "up to"
             cores = "1 core" if slots == 1 else f"{slots:,} cores"
             tell(f"{left:,} {self._name} to go: {about} {duration(seconds)} on {cores}.")
