@@ -62,7 +62,13 @@ def test_early_stop_is_in_index_order_and_wastes_little(runner, hits, rate):
     where = np.flatnonzero(expected < rate)
     end = where[hits - 1] + 1 if len(where) >= hits else 3000
     np.testing.assert_array_equal(values, expected[:end])
-    assert len(set(calls)) == len(calls) <= 1.25 * end + 2 * runner.jobs + hits
+    assert len(set(calls)) == len(calls) <= 1.25 * end + 2 * runner.jobs
+
+
+@every_runner
+def test_a_toy_can_hold_several_hits(runner):
+    values = runner.run("batches", lambda index, rng: index, 99, stop=StopAfter(12, np.int64))
+    assert list(values) == [0, 1, 2, 3, 4, 5]
 
 
 @given(
@@ -169,18 +175,35 @@ def test_ctrl_c_does_not_wait_for_long_work(start, call):
     assert "KeyboardInterrupt" in process.communicate(timeout=60)[1]
 
 
-def test_interrupted_toy_gives_up_its_own_toys(wait_until):
+def test_interrupt_ends_the_toys_in_progress(wait_until):
     threads = []
 
     def toy(index, rng):
-        threads.append(threading.current_thread())
         if index == 0:
+            wait_until(lambda: threads)
             raise KeyboardInterrupt
-        return Runner.within_toy(rng).run("inner", lambda *_: time.sleep(0.01) or 0, 10**6)[0]
+        threads.append(threading.current_thread())
+        while True:
+            time.sleep(0.01)
 
     with pytest.raises(KeyboardInterrupt):
-        Runner(0, 2).run("outer", toy, 4)
-    wait_until(lambda: not any(thread.is_alive() for thread in threads))
+        Runner(0, 2).run("draws", toy, 2)
+    wait_until(lambda: not threads[0].is_alive())
+
+
+def test_failure_does_not_wait_for_the_toys_within_other_toys(wait_until):
+    inner_toys = []
+
+    def toy(index, rng):
+        if index == 0:
+            wait_until(lambda: inner_toys)
+            return np.nan
+        inner = Runner.within_toy(rng)
+        return inner.run("inner", lambda *_: inner_toys.append(time.sleep(0.01)) or 0, 10_000)[0]
+
+    with pytest.raises(ToyError):
+        Runner(0, 2).run("outer", toy, 2)
+    assert len(inner_toys) < 10_000
 
 
 def test_libraries_have_one_thread_in_toys_and_their_own_afterwards(start, monkeypatch):

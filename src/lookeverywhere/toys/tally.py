@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lookeverywhere.arrays import Bools, Floats
+from lookeverywhere.arrays import Bools, Floats, Ints
 from lookeverywhere.errors import InputError
 from lookeverywhere.toys.chunks import Chunk, Series
 
@@ -15,10 +15,10 @@ CHUNK_BYTES = 2**21
 
 @dataclass(frozen=True)
 class StopAfter:
-    """End a run with the toy, in index order, that is number `hits` to pass `is_hit`."""
+    """End a run with the toy, in index order, that brings the number of hits to `hits`."""
 
     hits: int
-    is_hit: Callable[[Floats], Bools]  # from the values of several toys, one truth value each
+    is_hit: Callable[[Floats], Bools | Ints]  # from several toys' values, the hits of each
 
 
 class Tally:
@@ -106,19 +106,18 @@ class Tally:
     def _advance(self, stop: int) -> None:
         start, self._ready = self._ready, min(stop, self.end)
         if self.stop is not None:
-            hits = np.flatnonzero(self.stop.is_hit(self._values[start : self._ready]))
-            needed = self.stop.hits - self._hits
-            self._hits += len(hits)
-            if len(hits) >= needed:
-                self.end, self._error = start + int(hits[needed - 1]) + 1, None
+            hits = self._hits + np.cumsum(self.stop.is_hit(self._values[start : self._ready]))
+            self._hits = int(hits[-1])
+            if self._hits >= self.stop.hits:
+                self.end = start + int(np.searchsorted(hits, self.stop.hits)) + 1
+                self._error = None
 
     def _horizon(self, chunks_in_flight: int) -> int:
         if self.stop is None:
             return self.end
-        # The run needs a toy for each missing hit for sure, and probably many more.
-        needed = self.stop.hits - self._hits
-        likely = needed * self._ready // (self._hits + 1)
-        return min(self.end, self._ready + max(needed, likely // 4, chunks_in_flight))
+        # Look ahead a quarter of the way that the rate of hits so far leaves to go.
+        likely = (self.stop.hits - self._hits) * self._ready // (self._hits + 1)
+        return min(self.end, self._ready + max(likely // 4, chunks_in_flight))
 
     def _reopen(self, start: int, stop: int) -> None:
         if start < stop:

@@ -1,8 +1,10 @@
 """Worker threads that Ctrl-C need not wait for, each with BLAS and OpenMP on one thread."""
 
+import ctypes
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
@@ -12,6 +14,7 @@ from typing import Any, Self
 from threadpoolctl import ThreadpoolController
 
 POLL_SECONDS = 0.1
+UNWIND_SECONDS = 1.0  # how long Ctrl-C waits for a call into compiled code to return
 # A library reads these as it loads, so they reach one that a toy is the first to import.
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _this_thread = threading.local()
@@ -60,7 +63,9 @@ class Threads:
         self.closed = True
         for _thread in self._threads:
             self._tasks.put(())  # wakes a thread that waits for work
-        if error_type is not KeyboardInterrupt:
+        if error_type is KeyboardInterrupt:
+            self._interrupt()
+        else:
             for thread in self._threads:
                 thread.join()
 
@@ -80,14 +85,24 @@ class Threads:
             raise outcome
         return outcome
 
+    def _interrupt(self) -> None:
+        """Pass Ctrl-C on, since Python aborts if it exits while a thread is busy in JAX."""
+        for thread in self._threads:
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(
+                ctypes.c_ulong(thread.ident or 0), ctypes.py_object(SystemExit)
+            )
+        deadline = time.monotonic() + UNWIND_SECONDS
+        for thread in filter(threading.Thread.is_alive, self._threads):
+            thread.join(deadline - time.monotonic())
+
     def _work(self) -> None:
-        _limit.hold_new_thread()
-        while (arguments := self._tasks.get()) and not self.closed:
-            try:
-                with working_for(self):
+        try:
+            _limit.hold_new_thread()
+            with working_for(self):
+                while (arguments := self._tasks.get()) and not self.closed:
                     self._outcomes.put(self._function(*arguments))
-            except BaseException as error:
-                self._outcomes.put(error)
+        except BaseException as error:
+            self._outcomes.put(error)
 
 
 class _Limit:
