@@ -1,0 +1,107 @@
+"""From templates to a result."""
+
+import math
+
+import numpy as np
+
+from lookeverywhere.arrays import Floats
+from lookeverywhere.errors import InputError
+from lookeverywhere.likelihood import expected
+from lookeverywhere.likelihood.convolution import Counts, log_tail
+from lookeverywhere.likelihood.limits import upper_limits
+from lookeverywhere.likelihood.llr import SimpleTest, baselines
+from lookeverywhere.likelihood.observed import observed_pvalue
+from lookeverywhere.likelihood.profile import Likelihood
+from lookeverywhere.likelihood.toys import run_toys
+from lookeverywhere.results.provenance import Provenance
+from lookeverywhere.results.significance import Fit, Llr, SignificanceResult
+from lookeverywhere.results.templates import Templates
+from lookeverywhere.toys.runner import Runner
+
+TARGETS = (3, 5)
+
+
+def analyse(
+    templates: Templates,
+    runner: Runner,
+    provenance: Provenance,
+    luminosity: float | None,
+    confidence_level: float | None,
+    toys: int | None,
+) -> SignificanceResult:
+    has_signal, observed = bool(templates.signal.any()), templates.observed
+    if not has_signal and (confidence_level or toys):
+        raise InputError("There is no signal to set a limit on or to draw. Check its yield.")
+    likelihood = Likelihood.of(templates)
+    test = SimpleTest(templates.background, templates.signal)
+    llr, plain = _llr(test, templates), baselines(templates.background, templates.signal)
+    # The exact median of the simple test, reduced as the nuisances reduce the Asimov value.
+    to_median = llr.expected / plain["binned_asimov"] if has_signal else 0.0
+    with_nuisances = float(expected.asimov_significance(templates))
+    what_if = to_median * expected.known_significance(templates, 1.0, expected.WHAT_IF_SHIFTS)
+    factors = expected.luminosity_factors(templates, TARGETS) if has_signal else [math.inf] * 2
+    log_pvalue, kind = (None, None) if observed is None else observed_pvalue(templates, observed)
+    return SignificanceResult(
+        expected_significance=to_median * with_nuisances,
+        log_pvalue=log_pvalue,
+        kind=kind,
+        asimov_significance=math.sqrt(max(float(likelihood.asimov_q0()), 0)),
+        llr=llr,
+        baselines=plain,
+        what_if={
+            f"{shift:+.0%}": float(value)
+            for shift, value in zip(expected.WHAT_IF_SHIFTS, what_if, strict=True)
+        },
+        luminosity=luminosity,
+        luminosity_factors=dict(zip(map(str, TARGETS), factors, strict=True)),
+        simulation_factor=expected.simulation_factor(templates, with_nuisances),
+        fit=_fit(likelihood, observed) if has_signal and observed is not None else None,
+        limit=upper_limits(likelihood, observed, confidence_level) if confidence_level else None,
+        toys=run_toys(runner, toys, test, likelihood, observed) if toys else None,
+        templates=templates,
+        notes=_cautions(templates),
+        provenance=provenance,
+    )
+
+
+def _llr(test: SimpleTest, templates: Templates) -> Llr:
+    (median, expected), (threshold, symmetric) = test.expected(), test.symmetric()
+    observed = log_pvalue = None
+    if templates.observed is not None:
+        weights = np.log1p(templates.signal / templates.background)
+        observed = float(test.llr(weights @ templates.observed))
+        log_pvalue = log_tail(Counts.poisson(templates.background), weights, templates.observed)
+    return Llr(
+        expected=max(expected, 0.0),
+        symmetric=max(symmetric, 0.0),
+        median=float(test.llr(median)),
+        symmetric_threshold=float(test.llr(threshold)),
+        observed=observed,
+        raw_log_pvalue=log_pvalue,
+    )
+
+
+def _fit(likelihood: Likelihood, observed: Floats) -> Fit:
+    data = likelihood.data(observed)
+    best = float(likelihood.best_strength(data))
+    q0 = max(float(likelihood.deviance(data, 0.0) - likelihood.deviance(data, best)), 0.0)
+    return Fit(strength=best, interval=likelihood.interval(data, best), q0=q0)
+
+
+def _cautions(templates: Templates) -> tuple[str, ...]:
+    """Signs that a yield does not mean what the user meant."""
+    cautions = []
+    background, excess = templates.background.sum(), templates.signal.sum()
+    if templates.alternative == "replacement" and excess < -0.5 * background:
+        cautions.append(
+            "The alternative has under half the background's events. Under replacement, the "
+            "signal's yield is that of the whole alternative, not its excess."
+        )
+    if templates.observed is not None:
+        seen, (least, most) = templates.observed.sum(), sorted([background, background + excess])
+        if not least / 2 - 5 * math.sqrt(least) <= seen <= 2 * most + 5 * math.sqrt(most) + 5:
+            cautions.append(
+                "The number of observed events is far from that of either hypothesis. Check that "
+                "the yields are for the same luminosity and selection."
+            )
+    return tuple(cautions)

@@ -1,0 +1,124 @@
+"""From samples of scores to bins that the simulation can fill."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lookeverywhere.arrays import Array, Floats, Ints
+
+FEWEST_EVENTS = 25  # in the outermost bin of the default binning
+_RANK_GROWTH = 1.03
+_BLOCK = 2**18
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """Sums of weights and of their squares. The end bins are open."""
+
+    values: Floats
+    variances: Floats
+    edges: Floats | None = None  # the outer two say only how far the scores go
+
+    def __add__(self, other: "Histogram") -> "Histogram":
+        return Histogram(self.values + other.values, self.variances + other.variances, self.edges)
+
+    def scaled_to(self, total: float) -> "Histogram":
+        factor = total / self.values.sum()
+        return Histogram(self.values * factor, self.variances * factor**2, self.edges)
+
+
+@dataclass(frozen=True)
+class Scores:
+    values: Array
+    weights: Floats | None
+
+    def histogram(self, edges: Floats) -> Histogram:
+        inner, size = edges[1:-1], len(edges) - 1
+        sums, squares = np.zeros(size), np.zeros(size)
+        # Block by block, so that memory does not grow with the sample.
+        for start in range(0, len(self.values), _BLOCK):
+            scores = self.values[start : start + _BLOCK]
+            if self.weights is None:
+                below = np.searchsorted(np.sort(scores), inner)
+                sums += np.diff(below, prepend=0, append=len(scores))
+            else:
+                bins = np.searchsorted(inner, scores, side="right")
+                weights = self.weights[start : start + _BLOCK]
+                sums += np.bincount(bins, weights, size)
+                squares += np.bincount(bins, weights**2, size)
+        return Histogram(sums, sums if self.weights is None else squares, edges)
+
+
+def candidate_edges(backgrounds: Sequence[Scores]) -> Floats:
+    """Edges on either side of the background's events, at ranks that are dense in both tails."""
+    scores = np.concatenate([sample.values for sample in backgrounds])
+    scores.sort()
+    size = len(scores)
+    geometric = _RANK_GROWTH ** np.arange(np.log(size) / np.log(_RANK_GROWTH))
+    ranks = np.concatenate([geometric, _doublings(size)]).astype(int)
+    chosen = np.unique(scores[np.concatenate([ranks - 1, size - ranks])])
+    below = scores[np.maximum(np.searchsorted(scores, chosen) - 1, 0)]
+    above = scores[np.minimum(np.searchsorted(scores, chosen, side="right"), size - 1)]
+    values = chosen.astype(float)
+    # Just clear of each value, so that it stays in its bin as float32 and as float64.
+    sides = []
+    for sign, neighbours in ((-1, below), (1, above)):
+        gaps = np.where(neighbours == chosen, 1 + np.abs(values), np.abs(neighbours - values))
+        sides.append(values + sign * np.minimum(gaps / 2, 1e-6 * (np.abs(values) + gaps)))
+    return np.unique(sides)
+
+
+def default_starts(background: Histogram, signal: Histogram) -> tuple[Ints, bool]:
+    """The fine bins at which the default bins start, and whether signal lies at high scores."""
+    size = len(background.values)
+    from_top = size - _doubling_ends(background.values[::-1], background.variances[::-1])[::-1]
+    from_bottom = _doubling_ends(background.values, background.variances)
+
+    def separation(starts: Ints) -> float:
+        """How much the shapes differ in these bins."""
+        null, other = (np.add.reduceat(one.values, starts) for one in (background, signal))
+        return float(np.sum(other[null > 0] ** 2 / null[null > 0]))
+
+    upward, downward = np.append(0, from_top), np.append(0, from_bottom)
+    if not len(from_top) or not len(from_bottom):
+        is_high = len(from_top) >= len(from_bottom)
+    else:
+        is_high = separation(upward) >= separation(downward)
+    return upward if is_high else downward, is_high
+
+
+def nonempty_starts(templates: Sequence[Floats], signal_is_high: bool) -> Ints:
+    """Join each bin in which a template is not positive to the next from the signal's end."""
+    values = np.stack(templates, axis=1)
+    if (values > 0).all():
+        return np.arange(len(values))
+    values = values[::-1] if signal_is_high else values
+    ends = [0]
+    for end in range(1, len(values) + 1):
+        if (values[ends[-1] : end].sum(0) > 0).all():
+            ends.append(end)
+    while len(ends) > 1 and not (values[ends[-1] :].sum(0) > 0).all():
+        ends.pop()
+    starts = np.array(ends)
+    return np.append(0, len(values) - starts[:0:-1]) if signal_is_high else starts
+
+
+def _doubling_ends(values: Floats, variances: Floats) -> Ints:
+    """How many fine bins hold the first 25, 50, 100, ... effective events, up to half of them."""
+    sums, squares = np.cumsum(values), np.cumsum(variances)
+    effective = np.divide(np.maximum(sums, 0) ** 2, squares, np.zeros_like(sums), where=squares > 0)
+    # A count holds only if no heavier event further in undoes it. Otherwise an end bin could miss,
+    # by chance, the rare heavy events that carry its yield.
+    secure = np.minimum.accumulate(effective[::-1])[::-1] * (1 + 1e-9)
+    targets = _doublings(secure[-1] / 2)
+    ends = np.searchsorted(secure, targets) + 1
+    # Many events with one score overshoot the target, and get a bin to themselves.
+    ends = np.union1d(ends, ends[secure[ends - 1] >= 2 * targets] - 1)
+    held = np.append(0, squares)[ends]
+    return ends[(np.diff(held, prepend=0) > 0) & (held < squares[-1])]
+
+
+def _doublings(most: float) -> Floats:
+    counts = FEWEST_EVENTS * 2.0 ** np.arange(64)
+    return counts[counts <= most]

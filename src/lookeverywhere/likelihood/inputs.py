@@ -1,0 +1,149 @@
+"""The samples and yields of one call, read and checked against each other."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from lookeverywhere.arrays import Array
+from lookeverywhere.errors import InputError, check_positive, refuse_options
+from lookeverywhere.likelihood.binning import Histogram, Scores
+from lookeverywhere.likelihood.samples import (
+    is_histogram,
+    on_common_grid,
+    read_histogram,
+    read_observed,
+    read_scores,
+)
+
+Sample = Scores | Histogram
+YIELD_RANGE = (1e-12, 1e12)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """A yield of None leaves a histogram as it is."""
+
+    backgrounds: list[Sample]
+    background_yields: list[float | None]
+    signal: Sample
+    signal_yield: float | None
+    observed: Sample | None
+
+    def arrays(self) -> dict[str, list[Array]]:
+        """Every number that a result can depend on, by role."""
+        roles = {"background": self.backgrounds, "signal": [self.signal]}
+        if self.observed is not None:
+            roles["observed"] = [self.observed]
+        return {
+            role: [part for one in samples for part in vars(one).values() if part is not None]
+            for role, samples in roles.items()
+        }
+
+
+def yields_of(role: str, events: Any, cross_section: Any, luminosity: float | None) -> list[float]:
+    """The yields that were given for a role, directly or as cross-sections. Possibly none."""
+    option, given, factor = f"{role}_yield", events, 1.0
+    if cross_section is not None:
+        refuse_options(f"a given {role}_cross_section", **{option: events})
+        if luminosity is None:
+            raise InputError(f"{role}_cross_section needs a luminosity. Give it in 1/fb for fb.")
+        option, given, factor = f"{role}_cross_section", cross_section, luminosity
+    if given is None:
+        return []
+    values = given if role == "background" and np.ndim(given) else [given]
+    yields = [check_positive(option, one, or_zero=role == "signal") * factor for one in values]
+    for events in filter(None, yields):
+        check_yield(option, events)
+    return yields
+
+
+def check_yield(what: str, events: float) -> None:
+    least, most = YIELD_RANGE
+    if not least <= events <= most:
+        raise InputError(
+            f"{what} comes to {events:g} events, outside {least:g} to {most:g}. Check its units."
+        )
+
+
+def read_inputs(
+    background: Any,
+    signal: Any,
+    observed: Any,
+    yields: tuple[list[float], list[float]],
+    weights: tuple[Any, Any],
+    *,
+    histograms: bool,
+    score: str | None,
+    where: str | None,
+    notes: list[str],
+) -> Inputs:
+    background_yields, signal_yields = yields
+    binned = histograms or is_histogram(signal)
+    sources = _backgrounds(background, len(background_yields), binned)
+    roles = (
+        ["background"]
+        if len(sources) == 1
+        else [f"background {n + 1}" for n in range(len(sources))]
+    )
+    if not histograms and any(is_histogram(source) != binned for source in sources):
+        raise InputError("Give background and signal both as scores, or both as histograms.")
+    samples: Sequence[Sample]
+    if binned:
+        refuse_options("histograms", background_weight=weights[0], signal_weight=weights[1])
+        pairs = zip([*sources, signal], [*roles, "signal"], strict=True)
+        samples = [read_histogram(source, role, notes) for source, role in pairs]
+        if observed is not None and not histograms and not is_histogram(observed):
+            samples.append(read_observed(observed, score, where, notes))
+        else:
+            refuse_options("histograms", score=score, where=where)
+            samples += [] if observed is None else [read_histogram(observed, "observed", notes)]
+    else:
+        if not (background_yields and signal_yields):
+            raise InputError(
+                "Say how many events each sample stands for: give --background-yield and "
+                "--signal-yield, or both cross-sections and the luminosity."
+            )
+        if is_histogram(observed):
+            raise InputError("The templates are scores, so give the observed events as scores too.")
+        each = [*_weights_of_each(weights[0], len(sources)), weights[1]]
+        triples = zip([*sources, signal], [*roles, "signal"], each, strict=True)
+        scores = [
+            read_scores(one, role, score, weight, where, notes) for one, role, weight in triples
+        ]
+        scores += [] if observed is None else [read_observed(observed, score, where, notes)]
+        samples = on_common_grid(scores, notes)
+    count = len(sources)
+    return Inputs(
+        list(samples[:count]),
+        [*background_yields] or [None] * count,
+        samples[count],
+        signal_yields[0] if signal_yields else None,
+        None if observed is None else samples[-1],
+    )
+
+
+def _backgrounds(background: Any, yields: int, binned: bool) -> list[Any]:
+    """A list is several samples if each has a yield or is a histogram; else it is one sample."""
+    is_list = isinstance(background, list | tuple) and len(background) > 0
+    items = list(background) if is_list and not isinstance(background[0], Real) else [background]
+    if yields <= 1 and not binned:
+        return items if len(items) == 1 else [background]
+    if yields not in (0, len(items)):
+        raise InputError(
+            f"There are {len(items)} background sample(s) and {yields} yield(s) or "
+            "cross-section(s). Give one for each sample, in the same order."
+        )
+    return items
+
+
+def _weights_of_each(weight: Any, count: int) -> list[Any]:
+    if count == 1 or weight is None or isinstance(weight, str):
+        return [weight] * count
+    if not isinstance(weight, list | tuple) or len(weight) != count:
+        raise InputError(
+            f"background_weight must be a column's name, or a list of {count} entries."
+        )
+    return list(weight)

@@ -1,0 +1,138 @@
+"""The likelihood with a free signal strength, profiled over its nuisances.
+
+Bin i expects gamma_i kappa^theta b_i + mu s_i events. theta has a unit Gaussian constraint, and
+gamma_i a Poisson constraint on the bin's effective number of simulated events. Bins run along the
+last axis; any axes before it hold separate fits, which are all done at once.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from lookeverywhere.arrays import Floats
+from lookeverywhere.likelihood.roots import solve
+from lookeverywhere.results.templates import Templates
+
+_TINY = 1e-200
+
+
+@dataclass(frozen=True)
+class Data:
+    """Event counts, and the auxiliary measurements that constrain the nuisances."""
+
+    counts: Floats
+    simulated: Floats | None
+    theta: Floats | float = 0.0
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    background: Floats
+    signal: Floats
+    simulated: Floats | None  # None: no nuisance for simulation statistics
+    log_kappa: float  # 0: no nuisance for the normalisation
+    most_strength: float = math.inf
+
+    @classmethod
+    def of(cls, templates: Templates) -> "Likelihood":
+        return cls(
+            templates.background,
+            templates.signal,
+            templates.simulated if templates.simulation_statistics else None,
+            math.log1p(templates.background_uncertainty),
+            templates.most_strength,
+        )
+
+    @property
+    def bin_variance(self) -> Floats:
+        """Of a count about the background template: Poisson noise and the template's own."""
+        noise = 0 if self.simulated is None else self.background**2 / self.simulated
+        return self.background + noise
+
+    @property
+    def strength_unit(self) -> float:
+        """Roughly the smallest signal strength that makes a difference."""
+        information = float((self.signal**2 / self.bin_variance).sum())
+        return information**-0.5 + 1 / float(np.abs(self.signal).sum())
+
+    def data(self, counts: Floats) -> Data:
+        return Data(counts, self.simulated)
+
+    def fit(self, data: Data, strength: ArrayLike) -> Data:
+        """The Asimov data of the best fit to `data` at a fixed signal strength."""
+        signal = np.expand_dims(strength, -1) * self.signal
+        theta = np.zeros(np.broadcast_shapes(signal.shape, data.counts.shape)[:-1])
+        if self.log_kappa:
+            information = (self.background**2 / self.bin_variance).sum(-1)
+            unit = np.sqrt(1 + self.log_kappa**2 * information)
+
+            def gradient(theta: Floats) -> Floats:
+                means = self._means(data, signal, theta)[0]
+                excess = ((means - signal) * (1 - data.counts / means)).sum(-1)
+                return (self.log_kappa * excess + theta - data.theta) / unit
+
+            theta = solve(gradient, theta, slope=unit, tolerance=1e-7)
+        means, gamma = self._means(data, signal, theta)
+        return Data(means, None if self.simulated is None else gamma * self.simulated, theta)
+
+    def deviance(self, data: Data, strength: ArrayLike) -> Floats:
+        """-2 ln L at a fixed signal strength, from 0 for a perfect fit."""
+        fitted = self.fit(data, strength)
+        total = _poisson_deviance(data.counts, fitted.counts) + (fitted.theta - data.theta) ** 2
+        if data.simulated is None or fitted.simulated is None:
+            return total
+        return total + _poisson_deviance(data.simulated, fitted.simulated)
+
+    def best_strength(self, data: Data) -> Floats:
+        """The fitted signal strength, which may not be negative."""
+        unit = self.strength_unit
+
+        def gradient(scaled: Floats) -> Floats:
+            means = self.fit(data, scaled * unit).counts
+            return np.arcsinh(unit * (self.signal * (1 - data.counts / means)).sum(-1))
+
+        start = np.zeros(data.counts.shape[:-1])
+        return unit * solve(gradient, start, low=0, high=self.most_strength / unit, tolerance=1e-7)
+
+    def q0(self, data: Data) -> Floats:
+        at_best = self.deviance(data, self.best_strength(data))
+        return np.maximum(self.deviance(data, 0.0) - at_best, 0)
+
+    def asimov_q0(self) -> Floats:
+        """q0 if exactly the events of H1 were seen, which mu = 1 fits perfectly."""
+        return self.deviance(self.data(self.background + self.signal), 0.0)
+
+    def interval(self, data: Data, best: float) -> tuple[float, float]:
+        """The signal strengths at which -2 ln L has risen by 1, within the allowed range."""
+        unit, least = self.strength_unit, self.deviance(data, best)
+        sides, room = np.array([-1, 1]), np.array([best, self.most_strength - best]) / unit
+
+        def rise(distance: Floats) -> Floats:
+            deviance = self.deviance(data, best + sides * unit * distance)
+            return np.sqrt(np.maximum(deviance - least, 0)) - 1
+
+        distance = solve(rise, np.minimum(room, 1), low=0, high=room, tolerance=1e-5)
+        low, high = np.maximum(best + sides * unit * distance, 0)
+        return float(low), float(high)
+
+    def _means(self, data: Data, signal: Floats, theta: Floats) -> tuple[Floats, Floats | float]:
+        """The expected events and the best gamma, which solves a quadratic in each bin."""
+        background = self.background * np.exp(self.log_kappa * theta)[..., None]
+        if self.simulated is None or data.simulated is None:
+            return np.maximum(background + signal, _TINY), 1.0
+        both = background + self.simulated
+        linear = both * signal - background * (data.counts + data.simulated)
+        constant = data.simulated * signal
+        root = np.sqrt(np.maximum(linear**2 + 4 * both * background * constant, 0))
+        # Each form of the larger solution where it does not cancel.
+        stable = np.abs(linear) + root + _TINY
+        gamma = np.where(linear > 0, 2 * constant / stable, stable / (2 * both * background))
+        return np.maximum(gamma * background + signal, _TINY), gamma
+
+
+def _poisson_deviance(counts: Floats, means: Floats) -> Floats:
+    excess = counts - means
+    return 2 * (special.xlog1py(counts, excess / np.maximum(means, _TINY)) - excess).sum(-1)

@@ -1,0 +1,203 @@
+"""Scale, bin, cut and merge the inputs into the templates that every test uses."""
+
+from dataclasses import dataclass
+from functools import reduce
+from numbers import Integral
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from lookeverywhere.arrays import Floats, Ints
+from lookeverywhere.errors import InputError, check_count
+from lookeverywhere.likelihood import binning
+from lookeverywhere.likelihood.binning import Histogram, Scores
+from lookeverywhere.likelihood.inputs import Inputs, Sample, check_yield
+from lookeverywhere.results.templates import Alternative, Templates
+
+MOST_BINS = 2000
+
+
+@dataclass(frozen=True)
+class _Bins:
+    """The histograms of all roles, on the way from fine bins to the final ones."""
+
+    edges: Floats
+    # Background, its variance, the signal sample, its variance, and the observed counts.
+    rows: Floats
+
+    def joined(self, starts: Ints) -> "_Bins":
+        edges = np.append(self.edges[starts], self.edges[-1])
+        return _Bins(edges, np.add.reduceat(self.rows, starts, axis=1))
+
+    def passing(self, cut: float, signal_is_high: bool) -> "_Bins":
+        above = int(np.searchsorted((self.edges[1:] + self.edges[:-1]) / 2, cut))
+        first, end = (above, len(self.edges) - 1) if signal_is_high else (0, above)
+        return _Bins(self.edges[first : end + 1], self.rows[:, first:end])
+
+
+def build_templates(
+    inputs: Inputs,
+    *,
+    bins: Any,
+    cut: float | None,
+    alternative: Alternative,
+    background_uncertainty: float,
+    simulation_statistics: bool,
+    notes: list[str],
+) -> Templates:
+    binned, signal_is_high = _binned(inputs, bins, cut)
+    if cut is not None:
+        binned = binned.passing(cut, signal_is_high)
+    binned = _without_empty_bins(binned, alternative, signal_is_high, notes)
+    background, background_variance, signal, signal_variance, observed = binned.rows
+    if alternative == "replacement":
+        signal = np.where(np.isclose(signal, background, 1e-12, 0), 0, signal - background)
+    if simulation_statistics and not background_variance.any():
+        notes.append("The background histogram has no variances, so it is taken as exactly known.")
+    return Templates(
+        edges=binned.edges,
+        background=background,
+        background_variance=background_variance,
+        signal=signal,
+        signal_variance=signal_variance,
+        observed=None if inputs.observed is None else observed,
+        alternative=alternative,
+        signal_is_high=signal_is_high,
+        background_uncertainty=background_uncertainty,
+        simulation_statistics=simulation_statistics and bool(background_variance.any()),
+    )
+
+
+def _binned(inputs: Inputs, bins: Any, cut: float | None) -> tuple[_Bins, bool]:
+    simulated = [*inputs.backgrounds, inputs.signal]
+    scores = [sample for sample in simulated if isinstance(sample, Scores)]
+    edges = _score_edges(scores, bins, cut) if scores else _histogram_edges(inputs, bins, cut)
+    filled = [_filled(sample, edges) for sample in simulated]
+    yields = [*inputs.background_yields, inputs.signal_yield]
+    *backgrounds, signal = map(_scaled, filled, yields)
+    background = reduce(add, backgrounds)
+    check_yield("The background", background.values.sum())
+    observed = np.zeros(len(edges) - 1)
+    if inputs.observed is not None:
+        observed = _whole_counts(_filled(inputs.observed, edges).values)
+    rows = background.values, background.variances, signal.values, signal.variances, observed
+    fine = _Bins(edges, np.array(rows))
+    if bins is not None or not scores:
+        lead = np.cumsum(background.values) * filled[-1].values.sum()
+        lead -= np.cumsum(filled[-1].values) * background.values.sum()
+        return fine, bool(lead[:-1].sum() >= 0)
+    starts, signal_is_high = binning.default_starts(background, filled[-1])
+    if cut is not None:
+        starts = np.union1d(starts, np.searchsorted(edges, cut))
+    return fine.joined(starts), signal_is_high
+
+
+def _score_edges(scores: list[Scores], bins: Any, cut: float | None) -> Floats:
+    low = min(float(sample.values.min()) for sample in scores)
+    high = max(float(sample.values.max()) for sample in scores)
+    if bins is None:
+        edges = binning.candidate_edges(scores[:-1])
+        edges = np.concatenate([[min(low, edges[0])], edges, [max(high, edges[-1])]])
+    elif isinstance(bins, Integral):
+        edges = np.linspace(
+            low, max(high, low + (high == low)), check_count("bins", bins, 1, MOST_BINS) + 1
+        )
+    else:
+        edges = _given_edges(bins)
+    inner = edges[1:-1] if cut is None else np.union1d(edges[1:-1], cut)
+    # The outer edges are only drawn, but they have to enclose the others.
+    margin = 1e-6 * (edges[-1] - edges[0])
+    low = np.min(inner - margin, initial=low if np.isinf(edges[0]) else edges[0])
+    high = np.max(inner + margin, initial=high if np.isinf(edges[-1]) else edges[-1])
+    return np.concatenate([[low], inner, [high]])
+
+
+def _given_edges(bins: Any) -> Floats:
+    try:
+        edges = np.asarray(bins, dtype=float)
+    except (TypeError, ValueError):
+        edges = np.zeros(0)
+    if (
+        edges.ndim != 1
+        or not 2 <= len(edges) <= MOST_BINS + 1
+        or not (edges[1:] > edges[:-1]).all()
+    ):
+        raise InputError(f"bins must be a number of bins, or 2 to {MOST_BINS + 1:,} rising edges.")
+    return _drawable(edges)
+
+
+def _drawable(edges: Floats) -> Floats:
+    """Replace infinite outer edges, which mean the same as finite ones."""
+    finite = edges[np.isfinite(edges)] if np.isfinite(edges).any() else np.zeros(1)
+    width = np.ptp(finite) / len(finite) or 1.0
+    return np.clip(edges, finite[0] - width, finite[-1] + width)
+
+
+def _histogram_edges(inputs: Inputs, bins: Any, cut: float | None) -> Floats:
+    samples = [*inputs.backgrounds, inputs.signal, inputs.observed]
+    histograms = [sample for sample in samples if isinstance(sample, Histogram)]
+    sizes = [len(histogram.values) for histogram in histograms]
+    stated = [_drawable(one.edges) for one in histograms if one.edges is not None]
+    stated += [] if bins is None else [_given_edges(bins)]
+    if len({*sizes, *(len(edges) - 1 for edges in stated)}) > 1 or not all(
+        np.allclose(edges, stated[0], rtol=1e-6, atol=1e-6 * np.ptp(edges)) for edges in stated
+    ):
+        raise InputError(
+            f"The histograms, of {', '.join(map(str, sizes))} bins, do not have the same edges as "
+            "each other or as bins. Fill them all on one axis."
+        )
+    if not 1 <= sizes[0] <= MOST_BINS:
+        raise InputError(f"The histograms have {sizes[0]:,} bins. Give 1 to {MOST_BINS:,}.")
+    if isinstance(inputs.observed, Scores):
+        scores = inputs.observed.values
+        if len(scores) == sizes[0] and (scores == np.rint(scores)).all():
+            raise InputError(
+                "observed has one whole number for each bin. If these are counts, pass "
+                "histograms=True; if they are scores, fill them into a histogram."
+            )
+    if not stated and (cut is not None or isinstance(inputs.observed, Scores)):
+        raise InputError(
+            "A cut, or observed scores, need the histograms' edges. Give them as bins."
+        )
+    return stated[0] if stated else np.arange(sizes[0] + 1.0)
+
+
+def _filled(sample: Sample, edges: Floats) -> Histogram:
+    return sample.histogram(edges) if isinstance(sample, Scores) else sample
+
+
+def _scaled(histogram: Histogram, events: float | None) -> Histogram:
+    if events is None:
+        return histogram
+    if not histogram.values.sum() > 0:
+        raise InputError(f"A histogram without events cannot be scaled to {events:g}. Fill it.")
+    return histogram.scaled_to(events)
+
+
+def _whole_counts(counts: Floats) -> Floats:
+    wrong = (counts < 0) | (counts != np.rint(counts))
+    if wrong.any():
+        raise InputError(
+            f"observed has {counts[wrong.argmax()]:g} events in bin {wrong.argmax()} (counting "
+            "from 0). Observed counts are whole numbers; for Asimov data, leave observed out."
+        )
+    check_yield("observed", counts.sum() or 1)
+    return counts
+
+
+def _without_empty_bins(
+    binned: _Bins, alternative: Alternative, signal_is_high: bool, notes: list[str]
+) -> _Bins:
+    null, signal = binned.rows[0], binned.rows[2]
+    other = signal if alternative == "replacement" else null + signal
+    for name, values in (("background", null), ("alternative", other)):
+        if not values.sum() > 0:
+            raise InputError(f"The {name} is left with no events. Check the cut and the yields.")
+    starts = binning.nonempty_starts([null, other], signal_is_high)
+    if len(starts) < len(null):
+        notes.append(
+            f"Merged {len(null)} bins into {len(starts)}: a bin whose template is empty or "
+            "negative is joined to its neighbour."
+        )
+    return binned.joined(starts)

@@ -1,0 +1,157 @@
+"""The plots of `significance`."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lookeverywhere.arrays import Floats
+from lookeverywhere.likelihood.convolution import Counts, Statistic
+from lookeverywhere.likelihood.expected import (
+    WHAT_IF_SHIFTS,
+    asimov_significance,
+    known_significance,
+)
+from lookeverywhere.likelihood.llr import SimpleTest, baselines
+from lookeverywhere.report.panel import BLUE, GREEN, GREY, ORANGE, RED, Panel
+from lookeverywhere.results.significance import SignificanceResult
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_LLR_BINS = 120
+
+
+def panels(result: SignificanceResult) -> list[Panel]:
+    plots = {
+        "scores": ("The score's density in each sample, in the bins of the test.", _scores),
+        "bins": (
+            "Events in each bin relative to the background, with the bins drawn equally wide. "
+            "The band is the background's uncertainty.",
+            _bins,
+        ),
+    }
+    if result.templates.signal.any():
+        plots["llr"] = (
+            "The log-likelihood ratio under both hypotheses, without nuisances. The shaded "
+            "errors, alpha and beta, are equal.",
+            _llr,
+        )
+        plots["luminosity"] = (
+            "Asimov significance against luminosity, for the same simulated samples. Only the "
+            "red line has nuisances. The dot is the expected significance.",
+            _luminosity,
+        )
+    return [Panel(name, caption, partial(draw, result)) for name, (caption, draw) in plots.items()]
+
+
+def _scores(result: SignificanceResult, ax: "Axes") -> None:
+    templates = result.templates
+    edges, widths = templates.edges, np.diff(templates.edges)
+    samples = {"Background": (templates.background, BLUE), "Signal": (templates.signal_sample, RED)}
+    for label, (events, colour) in samples.items():
+        if events.sum() > 0:
+            ax.stairs(events / events.sum() / widths, edges, color=colour, label=label)
+    if templates.observed is not None and templates.observed.any():
+        scale = 1 / templates.observed.sum() / widths
+        _observed_points(ax, (edges[1:] + edges[:-1]) / 2, templates.observed, scale)
+    ax.set(xlabel="Score", ylabel="Density", yscale="log")
+
+
+def _bins(result: SignificanceResult, ax: "Axes") -> None:
+    templates = result.templates
+    places = np.arange(len(templates.edges))
+    error = np.full_like(templates.background, templates.background_uncertainty)
+    if templates.simulation_statistics:
+        error = np.hypot(error, templates.simulated**-0.5)
+    ax.stairs(1 + error, places, baseline=1 - error, fill=True, color=BLUE, alpha=0.2)
+    ax.axhline(1, color=BLUE, label="Background")
+    ratio = 1 + templates.signal / templates.background
+    ax.stairs(ratio, places, baseline=None, color=RED, label="Alternative")
+    if templates.observed is not None:
+        _observed_points(ax, places[1:] - 0.5, templates.observed, 1 / templates.background)
+    ticks = places[1 : -1 : 1 + len(places) // 6]
+    ax.set_xticks(ticks, [f"{edge:.3g}" for edge in templates.edges[ticks]])
+    ax.set(xlabel="Score", ylabel="Events / background", xlim=(0, places[-1]))
+
+
+def _observed_points(ax: "Axes", places: Floats, counts: Floats, scale: Floats) -> None:
+    errors = np.sqrt(counts) * scale
+    ax.errorbar(
+        places, counts * scale, errors, fmt="o", color="black", ms=3, lw=1, label="Observed"
+    )
+
+
+def _llr(result: SignificanceResult, ax: "Axes") -> None:
+    test = SimpleTest(result.templates.background, result.templates.signal)
+    threshold, toys = result.llr.symmetric_threshold, result.toys
+    hypotheses = (
+        (test.null, "Background", BLUE, r"$\alpha$", toys and toys.null),
+        (test.alternative, "Alternative", RED, r"$\beta$", toys and toys.alternative),
+    )
+    for means, label, colour, error, drawn in hypotheses:
+        edges, density = _llr_density(test, means, threshold)
+        ax.stairs(density, edges, color=colour, label=label)
+        above = (edges[1:] + edges[:-1]) / 2 > threshold
+        wrong = np.where(above == (means is test.null), density, 0)
+        ax.stairs(wrong, edges, fill=True, color=colour, alpha=0.4, label=error)
+        if drawn is not None:
+            sampled = np.histogram(drawn, edges)[0] / len(drawn) / np.diff(edges)
+            ax.plot((edges[1:] + edges[:-1]) / 2, sampled, ".", color=colour, ms=2)
+    if toys is not None:
+        ax.plot([], [], ".", color=GREY, ms=2, label="Toys")
+    if result.llr.observed is not None:
+        ax.axvline(result.llr.observed, color="black", label="Observed")
+    top = ax.get_ylim()[1]
+    # Down to where the curves cross, or else alpha and beta would be too thin to see.
+    bottom = top * np.clip(1e-2 * np.exp(-(result.llr.symmetric**2) / 2), 1e-6, 1e-3)
+    ax.set(xlabel="Log-likelihood ratio", ylabel="Density", yscale="log", ylim=(bottom, 40 * top))
+    ax.legend(fontsize="small", ncols=3, loc="upper center", framealpha=0.9, edgecolor="none")
+
+
+def _llr_density(test: SimpleTest, means: Floats, threshold: float) -> tuple[Floats, Floats]:
+    """In bins that have an edge at the threshold, and that hold equally many lattice values."""
+    counts = Counts.poisson(means)
+    statistic = Statistic.resolving(test.weights, counts)
+    grid, log_chances = statistic.distribution(counts)
+    likely = log_chances > log_chances.max() - 16
+    values, chances = (
+        np.asarray(test.llr(grid[likely] * statistic.step)),
+        np.exp(log_chances[likely]),
+    )
+    spacing = np.median(np.diff(values)) if len(values) > 1 else 1.0
+    width = spacing * np.ceil(np.ptp(values) / spacing / _LLR_BINS + 1e-9)
+    origin = threshold - spacing / 2
+    first, last = np.floor((values[[0, -1]] - origin) / width)
+    edges = origin + width * np.arange(first, last + 2)
+    return edges, np.histogram(values, edges, weights=chances)[0] / width
+
+
+def _luminosity(result: SignificanceResult, ax: "Axes") -> None:
+    templates = result.templates
+    reachable = [factor for factor in result.luminosity_factors.values() if factor < 100]
+    factors = np.linspace(0, np.sqrt(1.15 * max([1.3, *reachable])), 41)[1:] ** 2
+    luminosities = factors * (result.luminosity or 1)
+    plot = partial(ax.plot, luminosities)
+    if templates.simulation_statistics or templates.background_uncertainty:
+        plot(asimov_significance(templates, factors), color=RED, lw=2, label="With nuisances")
+    plot(known_significance(templates, factors, 0.0), color=BLUE, label="Templates known")
+    for shift in WHAT_IF_SHIFTS[:3]:
+        bounds = (known_significance(templates, factors, sign * shift) for sign in (-1, 1))
+        label = r"Background $\pm$10, 20, 30 %" if shift == WHAT_IF_SHIFTS[0] else None
+        ax.fill_between(luminosities, *bounds, color=BLUE, alpha=0.12, lw=0, label=label)
+    counting = baselines(templates.background, templates.signal)
+    styles = {
+        "counting_asimov": ("Counting Asimov", GREEN, "-"),
+        "s/sqrt(b)": (r"$s/\sqrt{b}$", ORANGE, "--"),
+        "s/sqrt(s+b)": (r"$s/\sqrt{s+b}$", GREY, ":"),
+    }
+    for key, (label, colour, dashes) in styles.items():
+        plot(counting[key] * np.sqrt(factors), color=colour, ls=dashes, lw=1, label=label)
+    ax.plot(result.luminosity or 1, result.expected_significance, "o", color="black", ms=4)
+    unit = "Luminosity [1/fb]" if result.luminosity else "Luminosity / that of the given yields"
+    top = 1.35 * ax.get_ylim()[1]
+    ax.set(
+        xlabel=unit, ylabel=r"Significance [$\sigma$]", xlim=(0, luminosities[-1]), ylim=(0, top)
+    )
+    ax.legend(fontsize="x-small", ncols=2, loc="upper left", framealpha=0.7, edgecolor="none")

@@ -1,0 +1,166 @@
+"""A `significance` result in words."""
+
+import math
+
+from lookeverywhere.results.base import Summary, Table
+from lookeverywhere.results.pvalue import format_exp, format_pvalue
+from lookeverywhere.results.significance import BANDS, CLOSED_GAP, Limits, SignificanceResult
+
+BASELINE_NAMES = {
+    "binned_asimov": "Binned Asimov",
+    "counting_asimov": "Counting Asimov",
+    "s/sqrt(b)": "s/sqrt(b)",
+    "s/sqrt(s+b)": "s/sqrt(s+b)",
+}
+_KINDS = {
+    "exact": "exact",
+    "bound": "an upper bound",
+    "asymptotic": "approximate in the weights or the normalisation",
+}
+
+
+def summarise(result: SignificanceResult) -> Summary:
+    verdict = f"Expected significance: {result.expected_significance:.2f} sigma."
+    if result.log_pvalue is not None:
+        verdict = f"Observed significance: {format_pvalue(result.log_pvalue)}. {verdict}"
+    facts = {**_model(result), **_outlook(result), **_fits(result)}
+    tables = [_known_templates(result), _bins(result)]
+    if result.limit is not None:
+        tables.insert(0, _limits(result, result.limit))
+    return Summary(verdict, facts, tables)
+
+
+def _number(value: float) -> str:
+    if not math.isfinite(value):
+        return "none"
+    return (
+        f"{value:,.0f}"
+        if 1000 <= abs(value) < 1e10
+        else f"{value:.3g}"
+        if abs(value) < 100
+        else f"{value:.4g}"
+    )
+
+
+def _model(result: SignificanceResult) -> dict[str, str]:
+    templates, background = result.templates, result.background_yield
+    if templates.alternative == "additive":
+        other = f"those and {_number(result.signal_yield)} signal events"
+    else:
+        other = f"{_number(background + result.signal_yield)} events of the signal sample instead"
+    side = "high" if templates.signal_is_high else "low"
+    bins = f"{len(templates.background)}, with the signal at {side} scores"
+    if result.cut is not None:
+        bins += f"; scores {'from' if templates.signal_is_high else 'below'} {result.cut:g} only"
+    nuisances = []
+    if templates.simulation_statistics:
+        nuisances.append(f"simulation statistics ({_simulated(result):,.0f} effective events)")
+    if templates.background_uncertainty:
+        nuisances.append(f"background yield +-{100 * templates.background_uncertainty:g} %")
+    facts = {
+        "Null": f"{_number(background)} background events",
+        "Alternative": other,
+        "Bins": bins,
+        "Nuisances": ", ".join(nuisances) or "none: the background is taken as exactly known",
+    }
+    if templates.observed is not None and result.kind is not None:
+        facts["Observed"] = f"{templates.observed.sum():,.0f} events; p is {_KINDS[result.kind]}"
+    return facts
+
+
+def _simulated(result: SignificanceResult) -> float:
+    return result.background_yield**2 / float(result.templates.background_variance.sum())
+
+
+def _outlook(result: SignificanceResult) -> dict[str, str]:
+    facts = {}
+    if result.templates.simulation_statistics or result.templates.background_uncertainty:
+        facts["Without nuisances"] = f"{result.llr.expected:.2f} sigma expected"
+    if result.simulation_factor is not None:
+        events = float(f"{result.simulation_factor * _simulated(result):.2g}")
+        facts["Simulation needed"] = (
+            f"{_number(events)} effective background events ({_number(result.simulation_factor)} "
+            f"times as many), to lose only {100 * (1 - CLOSED_GAP):.0f} % to their statistics"
+        )
+    for target, factor in result.luminosity_factors.items():
+        if math.isinf(factor):
+            needed = "out of reach at any luminosity" + " with these nuisances" * bool(
+                facts.get("Without nuisances")
+            )
+        elif result.luminosity is None:
+            needed = f"{_number(factor)} times this luminosity"
+        else:
+            needed = f"{_number(factor * result.luminosity)} /fb ({_number(factor)} times this)"
+        facts[f"For {target} sigma"] = needed
+    return facts
+
+
+def _fits(result: SignificanceResult) -> dict[str, str]:
+    facts, fit, coupling = {}, result.fit, result.coupling
+    if fit is not None:
+        facts["Signal strength"] = _with_interval(fit.strength, fit.interval)
+        facts["Its q0"] = (
+            f"{fit.q0:.3g}, or {fit.asymptotic_significance:.2f} sigma by the asymptotic formula"
+        )
+    if result.toys is not None and result.toys.q0_pvalue is not None:
+        count, pvalue = len(result.toys.null), result.toys.q0_pvalue
+        limited = ", limited by their number" * (pvalue * (count + 1) < 1.5)
+        facts["Its q0"] += f"; p = {format_exp(math.log(pvalue))} from {count:,} toys{limited}"
+    if coupling is not None and coupling.fitted is not None and coupling.interval is not None:
+        facts["Coupling"] = _with_interval(coupling.fitted, coupling.interval)
+    return facts
+
+
+def _with_interval(value: float, interval: tuple[float, ...]) -> str:
+    return f"{_number(value)} (68 %: {_number(interval[0])} to {_number(interval[1])})"
+
+
+def _limits(result: SignificanceResult, limit: Limits) -> Table:
+    strengths = (limit.observed, *limit.expected)
+    rows = {"Signal strength": strengths}
+    if result.signal_yield > 0:
+        events = result.signal_yield
+        rows["Signal events"] = tuple(one and one * events for one in strengths)  # type: ignore[assignment]
+        if result.luminosity is not None and result.cut is None:
+            femtobarns = events / result.luminosity
+            rows["Signal in fb"] = tuple(one and one * femtobarns for one in strengths)  # type: ignore[assignment]
+    if result.coupling is not None and result.coupling.expected_limit is not None:
+        rows["Coupling"] = (result.coupling.observed_limit, *result.coupling.expected_limit)
+    bands = ("Expected" if band == 0 else f"{band:+} sigma" for band in BANDS)
+    return Table(
+        f"{100 * limit.confidence_level:g} % CLs upper limits ({limit.kind})",
+        ("", *(() if limit.observed is None else ("Observed",)), *bands),
+        [(name, *(_number(one) for one in row if one is not None)) for name, row in rows.items()],
+    )
+
+
+def _known_templates(result: SignificanceResult) -> Table:
+    rows = {"LLR test, median": result.llr.expected, "LLR test, alpha = beta": result.llr.symmetric}
+    if (toys := result.toys) is not None:
+        bound = " (lower bound)" * toys.limited_by_toys
+        rows[f"{len(toys.null):,} toys, median{bound}"] = toys.expected
+        rows["Gaussian fit to toys, median"] = toys.gaussian_expected
+        rows["Gaussian fit to toys, alpha = beta"] = toys.gaussian_symmetric
+    rows |= {name: result.baselines[key] for key, name in BASELINE_NAMES.items()}
+    cells = [(name, f"{value:.2f}") for name, value in rows.items()]
+    scan = " / ".join(f"{value:.2f}" for value in result.what_if.values())
+    shifts = " / ".join(shift.rstrip("%") for shift in result.what_if)
+    cells.append((f"Background {shifts} %", scan))
+    return Table("Expected significance without nuisances", ("", "Sigma"), cells)
+
+
+def _bins(result: SignificanceResult) -> Table:
+    templates = result.templates
+    columns = {"Background": templates.background, "Excess under H1": templates.signal}
+    if templates.simulation_statistics:
+        columns["Simulated"] = templates.simulated
+    if templates.observed is not None:
+        columns["Observed"] = templates.observed
+    starts = [f"{edge:.6g}" for edge in templates.edges[:-1]]
+    if result.cut is None or not templates.signal_is_high:
+        starts[0] = "lowest"
+    rows = [
+        (start, *map(_number, values))
+        for start, *values in zip(starts, *columns.values(), strict=True)
+    ]
+    return Table("Bins", ("From score", *columns), rows, in_terminal=False)
