@@ -79,7 +79,7 @@ def write_pandas_fixed(path, frame, batches):
 
 def write_pandas_table(path, frame, batches):
     for _ in range(batches):
-        frame.to_hdf(path, key="df", append=True, index=False, expectedrows=len(frame) * batches)
+        frame.to_hdf(path, key="df", append=True, index=False)
 
 
 def write_text(path, frame, batches, delimiter):

@@ -26,46 +26,60 @@ def parquet_table(source: str, path: Path) -> Table:
 def arrow_table(source: str, schema: Any, read: Callable[[list[str]], Any]) -> Table:
     """`read` gives an Arrow table of the named columns."""
     index = (schema.pandas_metadata or {}).get("index_columns", [])
-    labels = {column_name(label): label for label in schema.names}
-    kinds = kinds_of((column_name(field.name), arrow_kind(field.type)) for field in schema)
-    kinds |= {
-        name: Kind.INDEX
-        for name, kind in kinds.items()
-        if labels[name] in index and kind is Kind.NUMBER
-    }
+    places = [
+        (".".join([column_name(field.name), *members]), field.name, members, kind)
+        for field in schema
+        for members, kind in _leaves(field.type)
+    ]
+    kinds = kinds_of(
+        (name, Kind.INDEX if label in index and kind is Kind.NUMBER else kind)
+        for name, label, _, kind in places
+    )
+    place_of = {name: (label, members) for name, label, members, _ in places}
 
     def load(names: Sequence[str]) -> list[Any]:
-        wanted = [labels[name] for name in names]
-        columns = read(wanted).select(wanted).columns
-        # Popped one by one, so that each column's chunks are freed once they are joined.
-        return [from_arrow(columns.pop(0)) for _ in wanted]
+        wanted = [place_of[name] for name in names]
+        table = read(list(dict.fromkeys(label for label, _ in wanted)))
+        columns = [table[label] for label, _ in wanted]
+        del table  # and popped one by one, so that a column's chunks are freed once joined
+        return [from_arrow(columns.pop(0), members) for _, members in wanted]
 
     named = are_named(label for label in schema.names if label not in index)
     return Table(source, kinds, load, named)
 
 
-def arrow_kind(datatype: Any) -> Kind:
+def _leaves(datatype: Any) -> list[tuple[tuple[str, ...], Kind]]:
+    """The path of members to each plain column inside a type, as in Jet.pt, and its kind."""
     if types.is_dictionary(datatype):
-        return arrow_kind(datatype.value_type)
+        return _leaves(datatype.value_type)
     if isinstance(datatype, pa.BaseExtensionType):  # as Awkward Array writes
-        return arrow_kind(datatype.storage_type)
+        return _leaves(datatype.storage_type)
+    if types.is_struct(datatype):
+        return [((one.name, *path), kind) for one in datatype for path, kind in _leaves(one.type)]
     if isinstance(datatype, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
-        of_numbers = arrow_kind(datatype.value_type) in (Kind.NUMBER, Kind.LIST)
-        return Kind.LIST if of_numbers else Kind.OTHER
+        return [
+            (path, Kind.LIST if kind in (Kind.NUMBER, Kind.LIST) else Kind.OTHER)
+            for path, kind in _leaves(datatype.value_type)
+        ]
     numeric = (types.is_floating, types.is_integer, types.is_boolean, types.is_decimal)
     if any(test(datatype) for test in numeric):
-        return Kind.NUMBER
+        return [((), Kind.NUMBER)]
     is_text = datatype in (pa.string(), pa.large_string(), pa.string_view())
-    return Kind.TEXT if is_text else Kind.OTHER
+    return [((), Kind.TEXT if is_text else Kind.OTHER)]
 
 
-def from_arrow(column: Any) -> Any:
+def arrow_kind(datatype: Any) -> Kind:
+    return dict(_leaves(datatype)).get((), Kind.OTHER)
+
+
+def from_arrow(column: Any, members: tuple[str, ...] = ()) -> Any:
     """A chunked Arrow array as NumPy, with NaN for nulls; lists as an Awkward array."""
-    kind = arrow_kind(column.type)
-    if kind is Kind.LIST:
+    kind = dict(_leaves(column.type))[members]
+    if members or kind is Kind.LIST:
         import awkward as ak
 
-        return ak.from_arrow(column)
+        values = ak.from_arrow(column)[members]
+        return values if kind is Kind.LIST else values.to_numpy()
     if kind is Kind.TEXT:
         return np.array([text or "" for text in column.to_pylist()], dtype=str)
     if isinstance(column.type, pa.BaseExtensionType):
@@ -75,7 +89,7 @@ def from_arrow(column: Any) -> Any:
     if types.is_decimal(column.type) or (column.null_count and not types.is_floating(column.type)):
         column = column.cast(pa.float64(), safe=False)
     chunks = [_numbers(chunk) for chunk in column.chunks if len(chunk)]
-    return chunks[0] if len(chunks) == 1 else np.concatenate(chunks or [np.empty(0)])
+    return chunks[0] if len(chunks) == 1 else np.concatenate(chunks or [column.to_numpy()])
 
 
 def _numbers(chunk: Any) -> Array:

@@ -37,7 +37,7 @@ _ARITHMETIC = {"add": "+", "sub": "-", "mul": "*", "div": "/", "mod": "%"}
 _ORDERINGS = {"lt": "<", "gt": ">", "lte": "<=", "gte": ">="}
 _COMPARISONS = _ORDERINGS | {"eq": "==", "neq": "!="}
 _OF_ONE_ARGUMENT = (
-    *("abs", "sqrt", "exp", "expm1", "log", "log10", "log1p", "floor", "ceil"),
+    *("abs", "sqrt", "exp", "expm1", "log", "log2", "log10", "log1p", "floor", "ceil"),
     *(
         f"{arc}{name}{h}"
         for arc in ("", "arc")
@@ -46,7 +46,6 @@ _OF_ONE_ARGUMENT = (
     ),
 )
 _FUNCTIONS = {(name, 1): f"{name}({{0}})" for name in _OF_ONE_ARGUMENT} | {
-    ("log2", 1): f"(log({{0}}) / {math.log(2)})",
     ("arctan2", 2): "arctan2({0}, {1})",
     ("pow", 2): "((1.0 * {0}) ** {1})",  # as floats, because powers of integers overflow
     ("min", 2): "minimum({0}, {1})",
@@ -80,7 +79,7 @@ class Formula:
             }
             try:
                 with np.errstate(all="ignore"):
-                    piece = numexpr.evaluate(self.program, {"inf": math.inf, **values}, {})
+                    piece = numexpr.evaluate(self.program, values, {"inf": math.inf, "yes": True})
             except Exception as error:  # numexpr has no exception of its own
                 raise InputError(f"Cannot compute '{self.written}': {error}.") from error
             pieces.append(np.broadcast_to(piece, min(_CHUNK, events - start)))
@@ -189,11 +188,13 @@ def _condition(node: Any) -> str:
 
     match node:
         case UnaryOperator("inv", operand):
-            return f"(~{_condition(operand)})"
+            return f"({_condition(operand)} == False)"
         case BinaryOperator("and" | "or", _, Literal(mask)) if mask not in (0, 1):
             raise ValueError("& and | join conditions; test a bit as in floor(flags / 4) % 2 == 1")
         case BinaryOperator("and" | "or" as operator, left, right):
-            return f"({_condition(left)} {'&' if operator == 'and' else '|'} {_condition(right)})"
+            # numexpr cannot start from a constant, as 1 && x > 0 does, but can from `yes`.
+            symbol = "&" if operator == "and" else "|"
+            return f"((yes & {_condition(left)}) {symbol} {_condition(right)})"
         case BinaryOperator(operator, left, right) if operator in _COMPARISONS:
             if operator in _ORDERINGS and getattr(left, "operator", None) in _ORDERINGS:
                 raise ValueError("write a < x && x < b in place of a < x < b")

@@ -3,9 +3,11 @@
 pandas' layouts are read with h5py, because PyTables unpickles attributes and so runs their code.
 """
 
+import math
 import pickletools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,45 +21,42 @@ from lookeverywhere.files.ndarrays import Stored, kind_of, part_table, read_part
 from lookeverywhere.files.table import Kind, Table, are_named, choose, column_name, kinds_of
 
 
-@dataclass(frozen=True)
-class _Dataset:
-    """Opens its file for each read, so that a glob of thousands of files keeps none open."""
-
-    path: Path
-    name: str
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
-    chunks: tuple[int, ...] | None
-
-    def __getitem__(self, rows: slice) -> Array:
-        with h5py.File(self.path) as file:
-            dataset = file[self.name]
-            if _is_text(dataset):
-                return dataset[rows].astype(bytes)
-            if dataset.id.get_type().detect_class(h5py.h5t.BITFIELD) and not self.dtype.hasobject:
-                return _read_unconverted(dataset, rows)
-            return dataset[rows]
+def _stored(path: Path, name: str, handle: Any) -> Stored:
+    dtype = handle.dtype
+    dtype = np.dtype(bytes) if dtype.kind == "O" and h5py.check_string_dtype(dtype) else dtype
+    fields = partial(_fields, path, name) if dtype.names and not _has_bit_fields(handle) else None
+    return Stored(handle.shape or (), dtype, partial(_slabs, path, name), fields)
 
 
-def _stored(path: Path, dataset: Any) -> Stored:
-    dtype = np.dtype(bytes) if _is_text(dataset) else dataset.dtype
-    return _Dataset(path, dataset.name, dataset.shape or (), dtype, dataset.chunks)
-
-
-def _is_text(dataset: Any) -> bool:
-    return h5py.check_string_dtype(dataset.dtype) is not None
-
-
-def _read_unconverted(dataset: Any, rows: slice) -> Array:
+def _has_bit_fields(handle: Any) -> bool:
     """PyTables stores booleans as bit fields, which HDF5 cannot convert to any other type."""
-    start, stop, _ = rows.indices(len(dataset))
-    values = np.empty((stop - start, *dataset.shape[1:]), dataset.dtype)
-    if values.size:
+    return handle.get_type().detect_class(h5py.h5t.BITFIELD)
+
+
+def _fields(path: Path, name: str, fields: Sequence[str]) -> Array:
+    with h5py.File(path) as file:
+        return file[name].fields(list(fields))[:]
+
+
+def _slabs(path: Path, name: str, rows: int) -> Iterator[Array]:
+    # Opened anew for each read, so that a glob of thousands of files keeps none open.
+    with h5py.File(path) as file:
+        dataset = file[name]
+        shape, dtype = dataset.shape, dataset.dtype
+        if dataset.chunks:  # whole chunks, so that each is unpacked once
+            rows = math.ceil(rows / dataset.chunks[0]) * dataset.chunks[0]
+        if h5py.check_string_dtype(dtype):
+            yield dataset[:].astype(bytes)
+            return
+        keep_type = _has_bit_fields(dataset.id) and not dtype.hasobject
+        memory_type = dataset.id.get_type() if keep_type else h5py.h5t.py_create(dtype)
         selection = dataset.id.get_space()
-        selection.select_hyperslab((start,) + (0,) * (values.ndim - 1), values.shape)
-        memory = h5py.h5s.create_simple(values.shape)
-        dataset.id.read(memory, selection, values, mtype=dataset.id.get_type())
-    return values
+        for start in range(0, shape[0], rows):
+            slab_shape = (min(rows, shape[0] - start), *shape[1:])
+            slab = np.empty(slab_shape, dtype)
+            selection.select_hyperslab((start,) + (0,) * len(shape[1:]), slab_shape)
+            dataset.id.read(h5py.h5s.create_simple(slab_shape), selection, slab, memory_type)
+            yield slab
 
 
 def _contents(path: Path) -> tuple[list[str], dict[str, Stored]]:
@@ -65,16 +64,21 @@ def _contents(path: Path) -> tuple[list[str], dict[str, Stored]]:
     frames: list[str] = []
     datasets: dict[str, Stored] = {}
 
-    def visit(name: str, item: Any) -> None:
-        if name.startswith(tuple(f"{frame}/" for frame in frames)):
-            return
-        if isinstance(item, h5py.Dataset):
-            datasets[name] = _stored(path, item)
-        elif "pandas_type" in item.attrs:
-            frames.append(name)
+    def visit(group: Any, prefix: str) -> None:
+        # h5py's low-level handles, since listing can otherwise take longer than reading.
+        for link in group:
+            if group.links.get_info(link).type != h5py.h5l.TYPE_HARD:
+                continue
+            name, handle = prefix + _text(link), h5py.h5o.open(group, link)
+            if isinstance(handle, h5py.h5d.DatasetID):
+                datasets[name] = _stored(path, name, handle)
+            elif h5py.h5a.exists(handle, b"pandas_type"):
+                frames.append(name)
+            elif isinstance(handle, h5py.h5g.GroupID):
+                visit(handle, f"{name}/")
 
     with h5py.File(path) as file:
-        file.visititems(visit)
+        visit(file["/"].id, "")
     return frames, datasets
 
 
@@ -111,7 +115,7 @@ def _pandas_table(source: str, places: list[_Place]) -> Table:
     def load(names: Sequence[str]) -> list[Array]:
         columns: dict[str, Array] = {}
         for block in dict.fromkeys(by_name[name].block for name in names):
-            held = [name for name in names if by_name[name].block == block]
+            held = [name for name in names if by_name[name].block is block]
             parts = read_parts(block, [by_name[name].part for name in held])
             columns.update(zip(held, parts, strict=True))
         return [columns[name] for name in names]
@@ -135,12 +139,16 @@ def _fixed_layout(path: Path, group: Any) -> list[_Place]:
     if "values" in group:  # a Series, whose name is a pickled None if it has none
         name = _text(group.attrs["name"])
         values = group["values"]
-        return [_Place(0 if name == "N." else name, kind(values), _stored(path, values), ())]
+        return [
+            _Place(
+                0 if name == "N." else name, kind(values), _stored(path, values.name, values.id), ()
+            )
+        ]
     order = {label: position for position, label in enumerate(labels("axis0"))}
     places = []
     for block in range(group.attrs["nblocks"]):
         values = group[f"block{block}_values"]
-        shared = kind(values), _stored(path, values)
+        shared = kind(values), _stored(path, values.name, values.id)
         for position, label in enumerate(labels(f"block{block}_items")):
             places.append(_Place(label, *shared, (position,) if values.ndim == 2 else ()))
     return sorted(places, key=lambda place: order[str(place.label)])
@@ -148,7 +156,7 @@ def _fixed_layout(path: Path, group: Any) -> list[_Place]:
 
 def _table_layout(path: Path, group: Any) -> list[_Place]:
     table = group["table"]
-    stored = _stored(path, table)
+    stored = _stored(path, table.name, table.id)
     levels = group.attrs["levels"]
     index = _pickled_labels(levels) if isinstance(levels, bytes) else []
     places = []

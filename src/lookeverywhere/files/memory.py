@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lookeverywhere.errors import InputError
-from lookeverywhere.files.ndarrays import array_table, kind_of
+from lookeverywhere.files.ndarrays import Stored, array_table, kind_of
 from lookeverywhere.files.table import Kind, Table, are_named, column_name, kinds_of
 
 
@@ -25,7 +25,8 @@ def memory_table(role: str, source: Any) -> Table:
         return arrow_table(role, source.schema, pa.table(source).select)
     if "awkward" in package and source.fields:
         return columns_table(role, awkward_columns(source).items())
-    return array_table(role, as_array(role, source))
+    array = as_array(role, source)
+    return array_table(role, Stored(array.shape, array.dtype, lambda _: [array]))
 
 
 def _package(value: object) -> set[str]:
@@ -36,18 +37,15 @@ def as_array(role: str, source: Any) -> Any:
     """`source` as a NumPy array, which is masked where values are missing."""
     try:
         array = source.to_numpy() if "awkward" in _package(source) else np.asanyarray(source)
-        array = np.asarray(array) if isinstance(array, np.matrix) else array
-        return array.astype(float) if array.dtype == object and array.ndim else _sized(array)
+        len(array)  # a single value has none
+        if isinstance(array, np.matrix):  # its columns would keep two dimensions
+            return np.asarray(array)
+        return array.astype(float) if array.dtype == object else array
     except (TypeError, ValueError):
         raise InputError(
             f"{role} ({type(source).__name__}) is not a path, a table or an array of numbers with "
             "rows of equal length. For lists of varying length, give a dict of columns."
         ) from None
-
-
-def _sized(array: Any) -> Any:
-    len(array)
-    return array
 
 
 def columns_table(source: str, labelled: Iterable[tuple[object, Any]]) -> Table:
@@ -56,13 +54,7 @@ def columns_table(source: str, labelled: Iterable[tuple[object, Any]]) -> Table:
     kinds = kinds_of((column_name(label), _kind(column)) for label, column in pairs)
 
     def load(names: Sequence[str]) -> list[Any]:
-        try:
-            return [_values(columns[name]) for name in names]
-        except (TypeError, ValueError) as error:
-            raise InputError(
-                f"{source}: one of the columns {', '.join(names)} mixes numbers with other values "
-                f"({error}). Convert it to numbers."
-            ) from error
+        return [_values(columns[name]) for name in names]
 
     return Table(source, kinds, load, are_named(label for label, _ in pairs))
 
@@ -123,7 +115,7 @@ def _as_arrow(column: Any) -> Any:
     """Arrow knows Python lists, objects, categories and pandas' nullable types."""
     import pyarrow as pa
 
-    if hasattr(column, "__dlpack__") and not hasattr(column, "__arrow_c_array__"):
-        column = np.asarray(column)  # a PyTorch tensor
+    if "torch" in _package(column):
+        column = np.asarray(column)
     array = column if isinstance(column, pa.ChunkedArray) else pa.array(column, from_pandas=True)
     return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])

@@ -1,9 +1,10 @@
 """Tables made of arrays with a shape and a dtype, in memory or still on disk."""
 
-import math
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -11,20 +12,30 @@ from lookeverywhere.arrays import Array
 from lookeverywhere.errors import InputError
 from lookeverywhere.files.table import Kind, Table, kinds_of, positions
 
-SLAB_BYTES = 2**22
+SLAB_BYTES = 2**21
 
 
-class Stored(Protocol):
-    """An array that is read by slicing its rows, as an HDF5 dataset is."""
+@dataclass(frozen=True, eq=False)
+class Stored:
+    """An array that has not been read yet."""
 
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-    @property
-    def dtype(self) -> np.dtype[Any]: ...
-    def __getitem__(self, rows: slice, /) -> Array: ...
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    # Takes a number of rows. Gives the array in slabs of about that many, or else in one.
+    slabs: Callable[[int], Iterable[Array]]
+    # Gives just the named fields of a structured array, where the format can skip the others.
+    fields: Callable[[Sequence[str]], Array] | None = None
+
+    def whole(self) -> Array:
+        (array,) = (
+            self.slabs(self.shape[0]) if self.shape[0] else [np.empty(self.shape, self.dtype)]
+        )
+        return array
 
 
 def kind_of(dtype: np.dtype[Any], ndim: int = 1) -> Kind:
+    if dtype.metadata and isinstance(element := dtype.metadata.get("vlen"), np.dtype):  # from h5py
+        return kind_of(element, ndim + 1)
     ndim += dtype.ndim
     if dtype.base.kind in "biuf" and ndim >= 1:
         return Kind.NUMBER if ndim == 1 else Kind.LIST
@@ -45,11 +56,11 @@ def array_table(source: str, array: Stored) -> Table:
         )
     if fields := array.dtype.names:
         kinds = kinds_of((field, kind_of(array.dtype[field])) for field in fields)
-        return Table(source, kinds, lambda names: read_parts(array, [(name,) for name in names]))
+        return Table(source, kinds, partial(_read_fields, array))
     if kind_of(array.dtype) is not Kind.NUMBER:
         raise InputError(f"{source} holds values of type {array.dtype}. Convert them to numbers.")
     if len(array.shape) == 1:
-        return Table(source, {"x0": Kind.NUMBER}, lambda _: [array[:]], named=False)
+        return Table(source, {"x0": Kind.NUMBER}, lambda _: [array.whole()], named=False)
     events, width = array.shape
     if width > max(events, 10_000):
         raise InputError(
@@ -62,6 +73,13 @@ def array_table(source: str, array: Stored) -> Table:
         lambda names: read_parts(array, [parts[name] for name in names]),
         named=False,
     )
+
+
+def _read_fields(array: Stored, names: Sequence[str]) -> list[Array]:
+    if array.fields is None:
+        return read_parts(array, [(name,) for name in names])
+    rows = array.fields(names)
+    return [rows[name] for name in names]
 
 
 def table_keys(arrays: Mapping[str, Stored], asked: str | None) -> list[str]:
@@ -97,27 +115,24 @@ def part_table(source: str, arrays: Mapping[str, Stored], key: str) -> Table:
     if not named:
         columns = dict(zip(positions(len(columns)), columns.values(), strict=True))
     kinds = kinds_of((name, kind_of(one.dtype, len(one.shape))) for name, one in columns.items())
-    return Table(source, kinds, lambda names: [columns[name][:] for name in names], named)
+    return Table(source, kinds, lambda names: [columns[name].whole() for name in names], named)
 
 
 def read_parts(array: Stored, parts: Sequence[Sequence[str | int]]) -> list[Array]:
     """Columns of an array that is stored row by row. A part is a field, a position, or both."""
     events = array.shape[0]
-    row_bytes = array.dtype.itemsize * math.prod(array.shape[1:])
     one_row = np.empty((1, *array.shape[1:]), array.dtype)
-    samples = [_part(one_row, part) for part in parts]
-    if isinstance(array, np.ndarray) or 2 * sum(one.nbytes for one in samples) >= row_bytes:
-        whole = array[:]
-        return [_part(whole, part) for part in parts]
-    # Most of each row is unwanted, so only a slab of rows is in memory at a time.
-    columns = [np.empty((events, *one.shape[1:]), one.dtype) for one in samples]
-    step = max(1, SLAB_BYTES // row_bytes)
-    if chunks := getattr(array, "chunks", None):  # whole HDF5 chunks, so each is unpacked once
-        step = math.ceil(step / chunks[0]) * chunks[0]
-    for start in range(0, events, step):
-        slab = array[start : start + step]
+    examples = [_part(one_row, part) for part in parts]
+    columns = [np.empty((events, *one.shape[1:]), one.dtype) for one in examples]
+    # When most of each row is unwanted, only a slab of rows is in memory at a time.
+    is_narrow = events == 0 or 2 * sum(one.nbytes for one in examples) >= one_row.nbytes
+    start = 0
+    for slab in [array.whole()] if is_narrow else array.slabs(SLAB_BYTES // one_row.nbytes + 1):
+        if len(slab) == events:
+            return [_part(slab, part) for part in parts]
         for column, part in zip(columns, parts, strict=True):
-            column[start : start + step] = _part(slab, part)
+            column[start : start + len(slab)] = _part(slab, part)
+        start += len(slab)
     return columns
 
 
@@ -129,6 +144,6 @@ def _part(rows: Array, part: Sequence[str | int]) -> Array:
 
 def plain(values: Array) -> Array:
     """The same numbers in native byte order, with NaN for masked ones; a copy only if need be."""
-    if type(values) is not np.ndarray and np.ma.is_masked(values):
+    if hasattr(values, "mask") and np.ma.is_masked(values):
         values = np.ma.filled(values.astype(np.result_type(values, np.float32)), np.nan)
     return np.asarray(values, dtype=values.dtype.newbyteorder("="))

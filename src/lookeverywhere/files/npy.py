@@ -1,8 +1,8 @@
 """NumPy's .npy and .npz files. Arrays of objects, which are pickles, are never loaded."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 from zipfile import ZipFile
@@ -15,39 +15,11 @@ from lookeverywhere.files.ndarrays import Stored, part_table, table_keys
 from lookeverywhere.files.table import Table, choose
 
 
-@dataclass(frozen=True)
-class _Npy:
-    path: Path
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
-
-    def __getitem__(self, rows: slice) -> Array:
-        # Mapped afresh for each slab, so that the pages of earlier slabs leave memory.
-        return np.load(self.path, mmap_mode=None if rows == slice(None) else "r")[rows]
-
-
-@dataclass(frozen=True)
-class _NpzMember:
-    path: Path
-    key: str
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
-
-    @cached_property
-    def _whole(self) -> Array:
-        with np.load(self.path) as archive:
-            return archive[self.key]
-
-    def __getitem__(self, rows: slice) -> Array:
-        return self._whole[rows]
-
-
-def _header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any]]:
+def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """The shape, whether the array is stored column by column, and the dtype."""
     npy = np.lib.format
     is_short = npy.read_magic(file) == (1, 0)
-    read = npy.read_array_header_1_0 if is_short else npy.read_array_header_2_0
-    shape, _, dtype = read(file)
-    return shape, dtype
+    return (npy.read_array_header_1_0 if is_short else npy.read_array_header_2_0)(file)
 
 
 def _refuse_pickle(source: object, array: Stored) -> Stored:
@@ -61,21 +33,46 @@ def _refuse_pickle(source: object, array: Stored) -> Stored:
 
 def open_npy(path: Path) -> Stored:
     with path.open("rb") as file:
-        shape, dtype = _header(file)
-        size = file.tell() + math.prod(shape) * dtype.itemsize
-    array = _refuse_pickle(path, _Npy(path, shape, dtype))
+        shape, by_column, dtype = _header(file)
+        offset = file.tell()
+
+    def slabs(rows: int) -> Iterator[Array]:
+        if rows >= shape[0]:
+            yield np.load(path)
+            return
+        with path.open("rb") as file:
+            for number, start in enumerate(range(0, shape[0], rows)):
+                if number % 8 == 0:  # mapped afresh, so that earlier slabs' pages leave memory
+                    order: Any = "F" if by_column else "C"
+                    mapped = np.asarray(np.memmap(file, dtype, "r", offset, shape, order))
+                yield mapped[start : start + rows]
+
+    array = _refuse_pickle(path, Stored(shape, dtype, slabs))
+    size = offset + math.prod(shape) * dtype.itemsize
     if path.stat().st_size < size:
         raise EOFError(f"{path.stat().st_size:,} of {size:,} bytes are there")
     return array
 
 
+def _npz_slabs(path: Path, member: str, rows: int) -> Iterator[Array]:
+    with ZipFile(path) as archive, archive.open(member) as file:
+        shape, by_column, dtype = _header(file)
+        if by_column or rows >= shape[0]:
+            file.seek(0)
+            yield np.lib.format.read_array(file)
+            return
+        while block := file.read(rows * math.prod(shape[1:]) * dtype.itemsize):
+            yield np.frombuffer(block, dtype).reshape(-1, *shape[1:])
+
+
 def open_npz(path: Path) -> dict[str, Stored]:
-    members: dict[str, Stored] = {}
+    members = {}
     with ZipFile(path) as archive:
         for name in archive.namelist():
             if name.endswith(".npy"):
                 with archive.open(name) as file:
-                    members[name[:-4]] = _NpzMember(path, name, *_header(file))
+                    shape, _, dtype = _header(file)
+                members[name[:-4]] = Stored(shape, dtype, partial(_npz_slabs, path, name))
     if not members:
         raise InputError(
             f"{path} is a zip archive or a spreadsheet, not an .npz file. Unpack it, or save it "

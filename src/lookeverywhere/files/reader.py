@@ -15,7 +15,7 @@ from lookeverywhere.events import Events
 from lookeverywhere.files.expressions import Quantity, columns_of, parse
 from lookeverywhere.files.matching import left_out, name_by_position, shared_columns
 from lookeverywhere.files.selection import Selected, select
-from lookeverywhere.files.sources import Source, open_tables, read_array, source_name
+from lookeverywhere.files.sources import Source, open_tables, paths_of, read_array, source_name
 from lookeverywhere.files.table import Table, folded
 
 if TYPE_CHECKING:
@@ -69,7 +69,8 @@ def read(source: Source, columns: Names = None, *, where: str | None = None) -> 
     import pandas as pd
 
     (sample,) = _read({"the input": source}, columns, None, where, {}, ())
-    frame = pd.DataFrame(sample.columns, index=sample.rows, copy=False)
+    writable = {name: np.require(one, requirements="W") for name, one in sample.columns.items()}
+    frame = pd.DataFrame(writable, index=sample.rows, copy=not paths_of(source))
     frame.attrs["notes"] = sample.notes
     return frame
 

@@ -78,7 +78,8 @@ def _element(table: Table, column: Column, lists: Any) -> tuple[Array, Bools]:
     """The indexed element of each event's list, 0 where there is none, and where there is one."""
     import awkward as ak
 
-    lists = ak.Array(plain(lists) if isinstance(lists, np.ndarray) else lists)
+    if isinstance(lists, np.ndarray):
+        lists = ak.from_iter(lists) if lists.dtype.hasobject else ak.from_numpy(plain(lists))
     if lists.ndim != len(column.indices) + 1:
         raise InputError(
             f"{table.source}: column '{column.name}' takes {lists.ndim - 1} index(es), as in "

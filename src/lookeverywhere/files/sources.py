@@ -51,7 +51,7 @@ class _File:
 
 def source_name(source: Source, role: str) -> str:
     """What messages call a sample: the path as given, or the role of an input in memory."""
-    paths = _paths(source)
+    paths = paths_of(source)
     if len(paths) > 1:
         return f"{paths[0]} and {len(paths) - 1} more"
     return paths[0] if paths else role
@@ -73,7 +73,8 @@ def read_array(source: Source, role: str) -> Array:
     return plain(arrays[0]) if len(arrays) == 1 else np.concatenate(arrays)
 
 
-def _paths(source: Source) -> list[str]:
+def paths_of(source: Source) -> list[str]:
+    """The paths or globs as the user gave them; none for an input in memory."""
     items: Sequence[Any] = source if isinstance(source, list | tuple) else [source]
     if all(isinstance(item, str | os.PathLike) for item in items):
         return [os.fspath(item) for item in items]
@@ -81,7 +82,7 @@ def _paths(source: Source) -> list[str]:
 
 
 def _files(source: Source) -> list[_File]:
-    files = [file for text in _paths(source) for file in _expand(text)]
+    files = [file for text in paths_of(source) for file in _expand(text)]
     seen = set()
     for file in files:
         if (identity := (file.path.resolve(), file.key)) in seen:
@@ -189,7 +190,7 @@ def _file_array(file: _File) -> Array:
         arrays: Mapping[str, Stored]
         match _format(file):
             case "npy":
-                return npy.open_npy(file.path)[:]
+                return npy.open_npy(file.path).whole()
             case "npz":
                 arrays = npy.open_npz(file.path)
             case "HDF5":
@@ -201,9 +202,9 @@ def _file_array(file: _File) -> Array:
         ranks = {
             name: len(array.shape)
             for name, array in arrays.items()
-            if kind_of(array.dtype) is Kind.NUMBER
+            if array.shape and kind_of(array.dtype) is Kind.NUMBER
         }
         # Unless one is named, the images are meant, not the labels that are stored beside them.
         key = file.key and file.key.strip("/")
         keys = [name for name, rank in ranks.items() if key or rank == max(ranks.values())]
-        return arrays[choose(file.path, "array of numbers", keys, key)][:]
+        return arrays[choose(file.path, "array of numbers", keys, key)].whole()

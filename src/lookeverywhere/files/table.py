@@ -86,8 +86,9 @@ def positions(count: int) -> list[str]:
 
 
 def column_name(label: object) -> str:
-    """pandas numbers unnamed columns 0, 1, ..., which formats with text names store as digits."""
-    return f"x{label}" if str(label).isdigit() else str(label)
+    """pandas labels unnamed columns 0, 1, ..., and leaves the label of a saved index empty."""
+    text = str(label)
+    return f"x{text}" if text.isdigit() else text if text.strip() else "Unnamed: 0"
 
 
 def are_named(labels: Iterable[object]) -> bool:

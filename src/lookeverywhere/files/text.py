@@ -6,8 +6,9 @@ import csv
 import gzip
 import lzma
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -22,9 +23,9 @@ import pyarrow.csv
 from lookeverywhere.arrays import Array
 from lookeverywhere.errors import InputError
 from lookeverywhere.files.arrow import arrow_kind, from_arrow
-from lookeverywhere.files.table import Kind, Table, are_named, kinds_of, positions
+from lookeverywhere.files.table import Kind, Table, are_named, column_name, kinds_of, positions
 
-BLOCK_BYTES = 2**24
+BLOCK_BYTES = 2**22
 HEAD_BYTES = 2**20
 HEAD_ROWS = 100
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
@@ -131,7 +132,7 @@ def _check_top(source: str, rows: list[list[str]], lines: list[int], has_header:
     width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
     if len(rows[0]) != width:
         raise InputError(
-            f"{source}: line {lines[0]} has {len(rows[0])} field(s) but the rows below have {width}. "
+            f"{source}: line {lines[0]} has {len(rows[0])} field(s), the rows below {width}. "
             "If it is a title above the header, start it with #. Otherwise name every column, "
             "and write decimal points, not decimal commas."
         )
@@ -157,7 +158,7 @@ def _names(header: list[str], width: int) -> tuple[list[str], bool]:
     index = ["Unnamed: 0"] if header[:1] == [""] and width > 1 else []
     if not are_named(header[len(index) :]):
         return index + positions(width - len(index)), False
-    return [name or f"Unnamed: {position}" for position, name in enumerate(header)], True
+    return [column_name(name or f"Unnamed: {i}") for i, name in enumerate(header)], True
 
 
 def _kind(cells: Sequence[str]) -> Kind:
@@ -167,8 +168,8 @@ def _kind(cells: Sequence[str]) -> Kind:
 
 def _load(layout: _Layout, names: Sequence[str]) -> list[Array]:
     pieces: list[list[Array]] = [[] for _ in names]
-    for block in _blocks(layout):
-        for name, column, earlier in zip(names, _parse(layout, block, names), pieces, strict=True):
+    for columns in _parsed_blocks(layout, names):
+        for name, column, earlier in zip(names, columns, pieces, strict=True):
             if layout.kinds[name] is Kind.TEXT or arrow_kind(column.type) is Kind.NUMBER:
                 earlier.append(from_arrow(column))
             else:
@@ -176,12 +177,16 @@ def _load(layout: _Layout, names: Sequence[str]) -> list[Array]:
     return [np.concatenate(pieces.pop(0) or [np.empty(0)]) for _ in names]
 
 
-def _blocks(layout: _Layout) -> Iterator[bytes]:
-    """The events' lines in blocks, which bounds the memory that unwanted columns take."""
-    with _open(layout.path) as file:
+def _parsed_blocks(layout: _Layout, names: Sequence[str]) -> Iterator[list[Any]]:
+    """A block of lines for each thread at a time, so unwanted columns never fill the memory."""
+    pending: deque[Future[list[Any]]] = deque()
+    with _open(layout.path) as file, ThreadPoolExecutor(pa.cpu_count()) as threads:
         file.seek(layout.start)
         while block := file.read(BLOCK_BYTES) + file.readline():
-            yield block
+            pending.append(threads.submit(_parse, layout, block, names))
+            if len(pending) > pa.cpu_count():
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
 
 
 def _parse(layout: _Layout, block: bytes, names: Sequence[str]) -> list[Any]:
@@ -206,7 +211,7 @@ def _read_csv(layout: _Layout, block: bytes, names: Sequence[str]) -> list[Any]:
     texts = {name: pa.string() for name in names if layout.kinds[name] is Kind.TEXT}
     return pyarrow.csv.read_csv(
         pa.BufferReader(block),
-        pyarrow.csv.ReadOptions(column_names=layout.names),
+        pyarrow.csv.ReadOptions(column_names=layout.names, use_threads=False),
         pyarrow.csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=b'"' in block),
         pyarrow.csv.ConvertOptions(
             include_columns=names, column_types=texts, strings_can_be_null=True
