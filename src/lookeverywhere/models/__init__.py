@@ -3,12 +3,14 @@
 from importlib import import_module
 from typing import Any
 
-from lookeverywhere.errors import require_extra
-
 # Imported on first use: scikit-learn and JAX each take most of a second.
 _HOME_OF = {
     "BDTClassifier": "bdt.estimator",
     "MLPClassifier": "nn.classifiers",
+    "DNNClassifier": "nn.classifiers",
+    "CNNClassifier": "nn.cnn",
+    "VAE": "nn.vae",
+    "load": "nn.saving",
 }
 
 __all__ = list(_HOME_OF)
@@ -17,8 +19,6 @@ __all__ = list(_HOME_OF)
 def __getattr__(name: str) -> Any:
     if name not in _HOME_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    if _HOME_OF[name].startswith("nn."):
-        require_extra("nn", "A neural network")
     return getattr(import_module(f"{__name__}.{_HOME_OF[name]}"), name)
 
 

@@ -18,9 +18,13 @@ Layers = list[tuple[Tensor, Tensor]]  # each layer's matrix and bias
 class Network:
     """Layers that give one number per event: unless overridden, a classifier's log-odds."""
 
-    # Small networks get many batches per call, since a call from Python costs more than a batch.
+    # A call from Python costs more than a small network's batch.
     batches_per_call: ClassVar[int] = 64
-    events_per_evaluation: ClassVar[int] = 1024
+
+    @property
+    def events_per_pass(self) -> int:
+        """About how many events go through the layers together: those that fit the CPU's cache."""
+        return 1024
 
     @property
     def layer_shapes(self) -> list[tuple[int, int]]:

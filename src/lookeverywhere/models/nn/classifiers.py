@@ -96,10 +96,6 @@ class MLPClassifier(NetworkClassifier):
     def _network(self) -> Network:
         return Dense(self.n_features_in_, layer_widths(self.hidden))
 
-    def _scaling(self, inputs: Floats) -> tuple[Floats, Floats]:
-        # Measured from the first event, so that a constant feature has a spread of exactly 0.
-        return inputs.mean(axis=0, dtype=float), (inputs - inputs[0]).std(axis=0, dtype=float)
-
     def _train(self, sample: Sample, rng: np.random.Generator) -> Layers:
         if not self.early_stopping:
             return super()._train(sample, rng)
@@ -116,3 +112,28 @@ class MLPClassifier(NetworkClassifier):
             elif epochs_since_best == patience:
                 break
         return best
+
+
+class DNNClassifier(MLPClassifier):
+    """`MLPClassifier` with the defaults of Khosa, Sanz and Soughton, arXiv:2203.03669."""
+
+    def __init__(
+        self,
+        *,
+        early_stopping: bool = False,
+        max_epochs: int = 11,
+        batch_size: int = 100,
+        hidden: tuple[int, ...] = (20, 40, 40, 20),
+        learning_rate: float = 1e-3,
+        patience: int = 10,
+        random_state: Any = None,
+    ) -> None:
+        super().__init__(
+            early_stopping=early_stopping,
+            max_epochs=max_epochs,
+            batch_size=batch_size,
+            hidden=hidden,
+            learning_rate=learning_rate,
+            patience=patience,
+            random_state=random_state,
+        )

@@ -1,7 +1,9 @@
-"""What the estimators of all networks share: their checks, scaling and fit."""
+"""What the estimators of all networks share: their checks, scaling, fit and saving."""
 
+import os
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -12,34 +14,42 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lookeverywhere.arrays import Array, Floats
 from lookeverywhere.errors import InputError, check_count, check_positive
+from lookeverywhere.files.atomic import atomic_write
 from lookeverywhere.models.nn.architectures import Layers, Network
+from lookeverywhere.models.nn.saving import to_arrays
 from lookeverywhere.models.nn.training import Epoch, Sample, evaluate, train
 
 
 class NetworkEstimator(BaseEstimator):
-    """A subclass names its network, and how the inputs are scaled for it."""
+    """A subclass names its network, and may scale the inputs in its own way."""
 
     max_epochs: int
     batch_size: int
     learning_rate: float
     random_state: Any
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model as plain arrays (`.npz`), for `lookeverywhere.models.load`."""
+        with atomic_write(Path(path)) as file:
+            np.savez(file, allow_pickle=False, **to_arrays(self))
+
     def _network(self) -> Network:
         raise NotImplementedError
 
-    def _scaling(self, inputs: Floats) -> tuple[Floats, Floats]:
-        """Each feature's offset and scale, from the training events."""
-        raise NotImplementedError
+    def _fit_scaling(self, inputs: Floats) -> None:
+        """Set each feature's `offset_` and `scale_`: unless overridden, to standardise it."""
+        self.offset_ = inputs.mean(axis=0, dtype=float)
+        # Measured from the first event, so that a constant feature has a spread of exactly 0.
+        self.scale_ = (inputs - inputs[0]).std(axis=0, dtype=float)
 
     def _scaled(self, inputs: Floats) -> Floats:
-        return ((inputs - self.offset_) / self.scale_).astype(np.float32)
+        return divided(inputs - self.offset_, self.scale_)
 
     def _validated(self, X: ArrayLike, *, reset: bool) -> Floats:
         return validate_data(self, X, reset=reset, dtype=(np.float64, np.float32))
 
     def _fit(self, inputs: Floats, labels: Array, sample_weight: ArrayLike | None) -> None:
-        self.offset_, scale = self._scaling(inputs)
-        self.scale_ = np.where(scale > 0, scale, 1.0)
+        self._fit_scaling(inputs)
         sample = Sample(self._scaled(inputs), labels, _unit_weights(sample_weight, len(inputs)))
         self.loss_curve_: list[float] = []
         layers = self._train(sample, np.random.default_rng(self.random_state))
@@ -66,8 +76,14 @@ class NetworkEstimator(BaseEstimator):
         return evaluate(self._network(), self.layers_, inputs)
 
 
+def divided(values: Floats, scale: Floats) -> Floats:
+    """`values` / `scale` as float32, where a scale of 0 stands for 1."""
+    return (values / np.where(scale > 0, scale, 1)).astype(np.float32, copy=False)
+
+
 def layer_widths(hidden: Any) -> tuple[int, ...]:
-    return tuple(check_count("A layer's width", width) for width in np.atleast_1d(hidden).tolist())
+    widths = np.atleast_1d(hidden).tolist()
+    return tuple(check_count("A layer's width", width, most=10_000) for width in widths)
 
 
 def _unit_weights(sample_weight: ArrayLike | None, events: int) -> Floats:

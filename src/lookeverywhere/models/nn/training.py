@@ -55,7 +55,7 @@ def train(
 
 def evaluate(network: Network, layers: Layers, inputs: Floats) -> Floats:
     """The network's output for each event."""
-    size, layers = network.events_per_evaluation, jax.device_put(layers)
+    size, layers = network.events_per_pass, jax.device_put(layers)
     outputs = np.empty(len(inputs))
     for start in range(0, len(inputs), size):
         piece = inputs[start : start + size]
@@ -80,24 +80,36 @@ def _outputs(network: Network, layers: Layers, inputs: Tensor) -> Tensor:
     return network.outputs(layers, inputs)
 
 
-@partial(jax.jit, static_argnums=0)
+# The default schedule hands a step's small operations to other threads, which only costs time.
+@partial(
+    jax.jit,
+    static_argnums=0,
+    compiler_options={"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"},
+)
 def _descend(
     network: Network, layers: Layers, state: Any, piece: Any, batches: int, learning_rate: float
 ) -> tuple[Layers, Any, Tensor]:
     """Take a step for each of the first `batches` batches of `piece`, and sum their losses."""
-    piece = jax.tree.map(
-        lambda part: part.reshape(network.batches_per_call, -1, *part.shape[1:]), piece
-    )
+    batch_size = len(piece[0]) // network.batches_per_call
+    divisors = (size for size in range(1, batch_size + 1) if batch_size % size == 0)
+    pass_size = min(divisors, key=lambda size: abs(math.log(size / network.events_per_pass)))
+    shape = (network.batches_per_call, -1, pass_size)
+    piece = jax.tree.map(lambda part: part.reshape(*shape, *part.shape[1:]), piece)
+
+    @jax.value_and_grad
+    def loss_and_gradient(layers: Layers, events: Any) -> Tensor:
+        inputs, labels, weights, noise = events
+        return (weights * network.losses(layers, inputs, labels, noise)).sum() / batch_size
 
     def step(index: int, carried: tuple[Layers, Any, Tensor]) -> tuple[Layers, Any, Tensor]:
         layers, state, total = carried
-        inputs, labels, weights, noise = jax.tree.map(lambda part: part[index], piece)
-        loss, gradient = jax.value_and_grad(
-            lambda layers: (weights * network.losses(layers, inputs, labels, noise)).mean()
-        )(layers)
+        passes = jax.tree.map(lambda part: part[index], piece)
+        (loss, gradient), _ = jax.lax.scan(
+            lambda sums, events: (optax.tree.add(sums, loss_and_gradient(layers, events)), None),
+            optax.tree.zeros_like((total, layers)),
+            passes,
+        )
         updates, state = network.optimizer(learning_rate).update(gradient, state)
-        return optax.apply_updates(layers, updates), state, total + loss * len(weights)
+        return optax.apply_updates(layers, updates), state, total + loss * batch_size
 
-    if network.batches_per_call == 1:
-        return step(0, (layers, state, 0.0))
     return jax.lax.fori_loop(0, batches, step, (layers, state, np.float32(0)))

@@ -1,0 +1,145 @@
+"""The convolutional network for jet images."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import jax.numpy as jnp
+import numpy as np
+from jax.nn import relu
+from numpy.typing import ArrayLike
+from scipy.ndimage import gaussian_filter
+from sklearn.utils.validation import check_array
+
+from lookeverywhere.arrays import Array, Floats
+from lookeverywhere.errors import InputError, check_positive
+from lookeverywhere.models.nn.architectures import Layers, Network, Tensor, dense_stack
+from lookeverywhere.models.nn.classifiers import NetworkClassifier
+from lookeverywhere.models.nn.convolution import convolve, convolve_directly, max_pool
+from lookeverywhere.models.nn.estimator import divided
+
+SMALLEST_SIDE, LARGEST_SIDE = 8, 128
+
+
+@dataclass(frozen=True)
+class Convolutional(Network):
+    height: int
+    width: int
+    channels: int
+
+    batches_per_call: ClassVar[int] = 8
+
+    @property
+    def events_per_pass(self) -> int:
+        return math.ceil(16_000 / (self.height * self.width))
+
+    def _pooled_size(self, poolings: int, filters: int) -> int:
+        return math.prod((side - 4) // 2**poolings for side in (self.height, self.width)) * filters
+
+    @property
+    def layer_shapes(self) -> list[tuple[int, int]]:
+        kernels = [(9 * self.channels, 30), (9 * 30, 30), (9 * 30, 40), (9 * 40, 40)]
+        return [*kernels, (self._pooled_size(2, 40), 300), (300, 1)]
+
+    def noise(self, rng: np.random.Generator, events: int) -> Array:
+        """A random byte for each value that dropout may drop."""
+        size = self._pooled_size(1, 30) + self._pooled_size(2, 40)
+        return rng.bit_generator.random_raw((events, math.ceil(size / 8))).view(np.uint8)
+
+    def outputs(self, layers: Layers, inputs: Tensor, noise: Tensor = None) -> Tensor:
+        kernels, biases = zip(*layers[:4], strict=True)
+        # An odd last row or column would only feed values that pooling drops.
+        images = inputs[:, : self.height // 2 * 2, : self.width // 2 * 2].transpose(1, 2, 0, 3)
+        images = relu(convolve_directly(images, kernels[0]) + biases[0])
+        # Pooling commutes with the bias and the ReLU, which then have a quarter of the work.
+        images = relu(max_pool(convolve(images, kernels[1])) + biases[1])
+        images, noise = _dropout(images, 0.25, noise)
+        images = relu(convolve(_framed(images), kernels[2]) + biases[2])
+        images = relu(max_pool(convolve(_framed(images), kernels[3])) + biases[3])
+        images, noise = _dropout(images, 0.3, noise)
+        return dense_stack(layers[4:], images.transpose(2, 0, 1, 3).reshape(len(inputs), -1))[:, 0]
+
+
+def _framed(images: Tensor) -> Tensor:
+    return jnp.pad(images, ((1, 1), (1, 1), (0, 0), (0, 0)))
+
+
+def _dropout(images: Tensor, rate: float, noise: Tensor) -> tuple[Tensor, Tensor]:
+    """The images after dropout, if training, and the noise that is still unused."""
+    if noise is None:
+        return images, None
+    used, rest = jnp.split(noise.ravel(), [images.size])
+    dropped = round(256 * rate)
+    kept = used.reshape(images.shape) >= dropped
+    return jnp.where(kept, images / (1 - dropped / 256), 0), rest
+
+
+class CNNClassifier(NetworkClassifier):
+    """The jet-image tagger of Khosa, Sanz and Soughton, arXiv:2203.03669, trained with Adam.
+
+    Two 3 x 3 convolutions of 30 filters, 2 x 2 pooling, dropout of 0.25, two padded convolutions
+    of 40 filters, pooling, dropout of 0.3, and a dense layer of 300. `X` has the shape (events,
+    height, width) or (events, height, width, channels). Each image is scaled to a maximum of 1.
+
+    Parameters
+    ----------
+    smear : float
+        Blur every image, in training and in scoring, with a Gaussian of this many pixels.
+    max_epochs, batch_size, learning_rate, random_state
+        As for `MLPClassifier`.
+    """
+
+    def __init__(
+        self,
+        *,
+        smear: float = 0.0,
+        max_epochs: int = 20,
+        batch_size: int = 100,
+        learning_rate: float = 1e-3,
+        random_state: Any = None,
+    ) -> None:
+        self.smear = smear
+        self.max_epochs = max_epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.random_state = random_state
+
+    def _network(self) -> Network:
+        return Convolutional(*self.image_shape_)
+
+    def _validated(self, X: ArrayLike, *, reset: bool) -> Floats:
+        images = check_images(check_array(X, allow_nd=True, dtype=np.float32), "X")
+        if reset:
+            self.image_shape_ = images.shape[1:]
+        check_image_shape(images, tuple(self.image_shape_), "X")
+        return images
+
+    def _fit_scaling(self, inputs: Floats) -> None:
+        """There is nothing to fit: each image has its own scale."""
+
+    def _scaled(self, inputs: Floats) -> Floats:
+        if check_positive("smear", self.smear, or_zero=True) > max(self.image_shape_):
+            raise InputError(f"smear is in pixels, and {self.smear} is more than the whole image.")
+        images = gaussian_filter(inputs, self.smear, mode="nearest", axes=(1, 2))
+        return divided(images, np.abs(images).max(axis=(1, 2, 3), keepdims=True))
+
+
+def check_images(images: Array, source: str) -> Array:
+    """The images with an axis for their channels, if the network can take them."""
+    shaped = images[..., None] if images.ndim == 3 else images
+    if shaped.ndim != 4 or not all(SMALLEST_SIDE <= n <= LARGEST_SIDE for n in shaped.shape[1:3]):
+        raise InputError(
+            f"{source} has the shape {images.shape}. The CNN takes (events, height, width) or "
+            f"(events, height, width, channels), with {SMALLEST_SIDE} to {LARGEST_SIDE} pixels "
+            "a side."
+        )
+    return shaped
+
+
+def check_image_shape(images: Array, shape: tuple[int, ...], source: str) -> None:
+    if images.shape[1:] != shape:
+        found, needed = (" x ".join(map(str, sides)) for sides in (images.shape[1:], shape))
+        raise InputError(
+            f"{source} holds images of {found} (height x width x channels), "
+            f"and the model is for {needed}. Give all samples the same pixels."
+        )
