@@ -14,7 +14,7 @@ class ToyError(RuntimeError):
     """A pseudo-experiment failed. Dropping it would bias the p-value, so the run stops."""
 
 
-_MODULES_OF_EXTRA = {"nn": ("jax", "optax", "equinox"), "cluster": ("distributed",)}
+_MODULES_OF_EXTRA = {"nn": ("jax", "optax"), "cluster": ("distributed",)}
 
 
 def require_extra(extra: str, purpose: str) -> None:

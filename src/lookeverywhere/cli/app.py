@@ -10,7 +10,7 @@ import typer
 from lookeverywhere.errors import InputError, ToyError
 from lookeverywhere.version import __version__
 
-VERBS = ("demo", "search", "scan", "calibrate", "inject", "significance", "train")
+VERBS = ("demo", "search", "scan", "calibrate", "inject", "significance", "train", "score")
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for verb in VERBS:

@@ -7,6 +7,7 @@ from typing import Any
 
 from lookeverywhere.errors import InputError
 from lookeverywhere.results import storage
+from lookeverywhere.results.calibration import Calibration
 
 _TYPE_OF_VERB = {
     "search": ("search", "SearchResult"),
@@ -30,3 +31,10 @@ def load(folder: str | os.PathLike[str]) -> Any:
         return storage.decode(kind, document, storage.read_arrays(path, document))
     except (KeyError, TypeError) as error:
         raise InputError(f"{path / storage.RESULT_FILE} is damaged at {error}.") from error
+
+
+def load_calibration(source: Calibration | str | os.PathLike[str]) -> Calibration:
+    calibration = load(source) if isinstance(source, str | os.PathLike) else source
+    if not isinstance(calibration, Calibration):
+        raise InputError("calibration takes the result of calibrate, or the folder that holds it.")
+    return calibration

@@ -30,7 +30,7 @@ class Provenance:
         cls, verb: str, options: Mapping[str, Any], seed: int, inputs: Mapping[str, Iterable[Array]]
     ) -> "Provenance":
         hashes = {role: _hash(arrays) for role, arrays in inputs.items()}
-        return cls(verb, _as_json(options), seed, hashes, dict(_versions()))
+        return cls(verb, as_json(options), seed, hashes, dict(_versions()))
 
     def differences_from(self, earlier: "Provenance") -> list[str]:
         """Why this is not `earlier` again or an extension of it, in words. Empty if it is."""
@@ -50,12 +50,12 @@ class Provenance:
         return found
 
 
-def _as_json(value: Any) -> Any:
+def as_json(value: Any) -> Any:
     if isinstance(value, Mapping):
-        return {str(key): _as_json(item) for key, item in value.items()}
+        return {str(key): as_json(item) for key, item in value.items()}
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
-    return [_as_json(item) for item in value] if isinstance(value, list | tuple) else value
+    return [as_json(item) for item in value] if isinstance(value, list | tuple) else value
 
 
 def _hash(arrays: Iterable[Array]) -> str:

@@ -20,11 +20,11 @@ class HasPValue:
 
     @property
     def pvalue(self) -> float | None:
-        return None if self.log_pvalue is None else math.exp(self.log_pvalue)
+        return exp_or_none(self.log_pvalue)
 
     @property
     def significance(self) -> float | None:
-        return None if self.log_pvalue is None else float(significance_of(self.log_pvalue))
+        return significance_or_none(self.log_pvalue)
 
 
 def format_exp(logarithm: float) -> str:
@@ -42,3 +42,31 @@ def format_sigma(significance: float) -> str:
 
 def format_pvalue(log_pvalue: float) -> str:
     return f"{format_sigma(significance_of(log_pvalue))} (p = {format_exp(log_pvalue)})"
+
+
+def exp_or_none(logarithm: float | None) -> float | None:
+    return None if logarithm is None else math.exp(logarithm)
+
+
+def significance_or_none(log_pvalue: float | None) -> float | None:
+    return None if log_pvalue is None else float(significance_of(log_pvalue))
+
+
+def headline(log_pvalue: float, place: str = "", is_limit: bool = False) -> str:
+    """A search's verdict in a sentence."""
+    significance = significance_of(log_pvalue)
+    if is_limit:
+        return (
+            f"An excess{place} beyond all toys: the global significance is at least "
+            f"{format_pvalue(log_pvalue)}."
+        )
+    if significance < 0:
+        return f"No significant excess: the global p-value is {format_exp(log_pvalue)}."
+    finding = (
+        f"An excess{place} at the level of a discovery"
+        if significance >= 5
+        else f"Evidence for an excess{place}"
+        if significance >= 3
+        else "No significant excess"
+    )
+    return f"{finding}: the global significance is {format_pvalue(log_pvalue)}."

@@ -1,0 +1,41 @@
+"""Seeded toy samples, and the loader of the LHC Olympics features."""
+
+from typing import Any
+
+import numpy as np
+
+from lookeverywhere.arrays import Floats
+from lookeverywhere.errors import check_count
+from lookeverywhere.files.lhco import lhco
+
+__all__ = ["dijets", "gaussian", "lhco"]
+
+
+def gaussian(events: int, features: int = 2, *, rng: Any = None) -> Floats:
+    """Independent unit Gaussians as (event, feature): the toy of arXiv:2512.13787."""
+    shape = check_count("features", features), check_count("events", events, least=0)
+    return np.random.default_rng(rng).standard_normal(shape, np.float32).T
+
+
+def dijets(events: int, signal_events: int = 0, *, rng: Any = None) -> dict[str, Floats]:
+    """A rough imitation of the LHC Olympics dijet features, as a dict of columns.
+
+    `mj1` is the lighter jet's mass and `delta_mj` the difference to the heavier one's, in TeV.
+    `tau21_j1` and `tau21_j2` are low for a jet with two prongs. The last `signal_events` of the
+    `events` have two such jets, of 0.1 and 0.5 TeV.
+    """
+    signal = check_count("signal_events", signal_events, 0, check_count("events", events, least=0))
+    rng = np.random.default_rng(rng)
+    background_masses = rng.lognormal(np.log(0.14), 0.75, (events - signal, 2))
+    signal_masses = rng.normal([0.1, 0.5], [0.012, 0.035], (signal, 2))
+    masses = np.sort(np.concatenate([background_masses, signal_masses]), axis=1)
+    typical_tau21 = 0.35 + 0.35 * np.exp(-masses / 0.2)
+    typical_tau21[events - signal :] = 0.25, 0.17
+    tau21 = rng.beta(7 * typical_tau21, 7 * (1 - typical_tau21))
+    columns = {
+        "mj1": masses[:, 0],
+        "delta_mj": masses[:, 1] - masses[:, 0],
+        "tau21_j1": tau21[:, 0],
+        "tau21_j2": tau21[:, 1],
+    }
+    return {name: column.astype(np.float32) for name, column in columns.items()}

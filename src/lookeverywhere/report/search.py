@@ -1,0 +1,77 @@
+"""The plots of a search."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lookeverywhere.report.panel import BLUE, ORANGE, RED, Panel, literal
+from lookeverywhere.results.excess import Excess, FeatureHistograms, Histogram
+from lookeverywhere.results.search import SearchResult
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def panels(result: SearchResult) -> list[Panel]:
+    found = excess_panels(result.excess, result.histograms)
+    if len(result.null_curve.values):
+        caption = "How often background alone reaches each value of the statistic."
+        found.append(Panel("null", caption, partial(plot_null, result)))
+    return found
+
+
+def excess_panels(excess: Excess | None, histograms: Sequence[FeatureHistograms]) -> list[Panel]:
+    if excess is not None and excess.is_box:
+        selected = "near the best region, after its cuts on the other features"
+    else:
+        selected = "for the events that pass the best cut on the score"
+    views = {"feature": "for all events"} | ({"region": selected} if excess else {})
+    return [
+        Panel(
+            f"{view}-{number}",
+            f"{feature.name}, {caption}.",
+            partial(plot_feature, excess, feature, view == "region"),
+        )
+        for view, caption in reversed(views.items())
+        for number, feature in enumerate(histograms, start=1)
+    ]
+
+
+def plot_histogram(histogram: Histogram, *, ax: "Axes") -> None:
+    if histogram.template is not None:
+        ax.stairs(
+            histogram.template, histogram.edges, fill=True, color=BLUE, alpha=0.35, label="template"
+        )
+    centres = (histogram.edges[1:] + histogram.edges[:-1]) / 2
+    errors = np.sqrt(histogram.data)
+    ax.errorbar(centres, histogram.data, errors, fmt="o", color="black", ms=3, lw=1, label="data")
+    ax.set(ylabel="events", xlim=histogram.edges[[0, -1]])
+    ax.set_ylim(bottom=0)
+
+
+def plot_feature(
+    excess: Excess | None, feature: FeatureHistograms, inside: bool, ax: "Axes"
+) -> None:
+    plot_histogram(feature.inside if inside and feature.inside else feature.everywhere, ax=ax)
+    ax.set_xlabel(literal(feature.name))
+    if excess is not None:
+        span = excess.ranges[feature.name]
+        ax.axvspan(
+            *span, facecolor=ORANGE, edgecolor=ORANGE, alpha=0.25, label="best region", zorder=0
+        )
+
+
+def plot_null(result: SearchResult, ax: "Axes") -> None:
+    curve = result.null_curve
+    shown = np.isfinite(curve.values) & np.isfinite(curve.log_tail)
+    ax.plot(
+        curve.values[shown],
+        curve.log_tail[shown] / np.log(10),
+        color=BLUE,
+        label="background alone",
+    )
+    ax.axvline(curve.observed, color=RED, lw=1)
+    ax.plot(curve.observed, result.log_pvalue / np.log(10), "o", color=RED, label="observed")
+    ax.set(xlabel=curve.statistic, ylabel="log10 of the global p-value")

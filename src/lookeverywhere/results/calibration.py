@@ -1,0 +1,128 @@
+"""The result of `calibrate`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from lookeverywhere.arrays import Floats
+from lookeverywhere.errors import InputError
+from lookeverywhere.results.base import Result, Summary, Table
+from lookeverywhere.results.provenance import as_json
+from lookeverywhere.stats.correction import Correction
+
+GLOBAL = "global"
+
+
+@dataclass(frozen=True)
+class Rate:
+    """How often a p-value was at or under `level`, with a 95 % interval."""
+
+    level: float
+    rate: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, eq=False)
+class CalibrationCurve:
+    """One p-value of the procedure, over all pseudo-experiments."""
+
+    derived: ClassVar[tuple[str, ...]] = ("factor",)
+
+    name: str
+    verdict: str  # "too small", "calibrated" or "conservative"
+    evidence: Rate  # the deepest of `rates` that shows the verdict
+    rates: tuple[Rate, ...]
+    correction: Correction
+
+    @property
+    def factor(self) -> float:
+        """How many times as often as it should be, the p-value is at or under `evidence.level`."""
+        return self.evidence.rate / self.evidence.level
+
+    def in_words(self) -> str:
+        level, low, high = self.evidence.level, self.evidence.low, self.evidence.high
+        return (
+            f"{self.verdict}: p <= {level:g} comes {self.factor:.3g} times as often as it should "
+            f"(95 % interval {low / level:.3g} to {high / level:.3g})"
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Calibration(Result):
+    """The p-values of a procedure on background alone. See docs/results.md."""
+
+    verb: ClassVar[str] = "calibrate"
+
+    procedure: str
+    settings: dict[str, Any]
+    features: tuple[str, ...] | None  # None for the Gaussian toy
+    data_events: int
+    template_events: int
+    pool_ratio: float | None  # the pool's size over that of data and template together
+    toys: int
+    curves: tuple[CalibrationCurve, ...]  # the smallest raw p-value's comes first
+    log_pvalues: Floats  # (toy, curve)
+
+    @property
+    def statistics(self) -> Floats:
+        """Each toy's value of the statistic that permutations would use."""
+        return -self.log_pvalues[:, 0]
+
+    def correct(self, log_raw_pvalue: Floats | float) -> Floats:
+        """The paper's fitted correction of a search's `log_raw_pvalue`, as a logarithm."""
+        return self.curves[0].correction(log_raw_pvalue)
+
+    def check_fits(
+        self, settings: Mapping[str, Any], features: tuple[str, ...], data: int, template: int
+    ) -> None:
+        """Refuse a search whose null distribution may be another."""
+
+        def described(settings: Mapping[str, Any], data: int, template: int) -> dict[str, Any]:
+            return {
+                **as_json(settings),
+                "toys": None,
+                "data events": data,
+                "template events": template,
+            }
+
+        mine = described(self.settings, self.data_events, self.template_events)
+        theirs = described(settings, data, template)
+        if self.features is None or all(name == f"x{i}" for i, name in enumerate(features)):
+            mine["features"], theirs["features"] = len(self.features or "xy"), len(features)
+        else:
+            mine["features"] = sorted(name.casefold() for name in self.features)
+            theirs["features"] = sorted(name.casefold() for name in features)
+        differences = [
+            f"{name} {mine.get(name)}, not {theirs.get(name)}"
+            for name in mine | theirs
+            if mine.get(name) != theirs.get(name)
+        ]
+        if differences:
+            raise InputError(
+                f"The calibration was made with {'; '.join(differences)}. Calibrate again with "
+                "the settings and sizes of this search."
+            )
+
+    def summary(self) -> Summary:
+        raw, last = self.curves[0], self.curves[-1]
+        verdict = f"The uncorrected p-value of {self.procedure} is {raw.verdict}"
+        verdict += f", and the global one is {last.verdict}." if last.name == GLOBAL else "."
+        against = (
+            f"{self.template_events:,} template events" if self.template_events else "known bins"
+        )
+        facts = {curve.name.capitalize(): curve.in_words() for curve in self.curves}
+        facts |= {
+            "Toys": f"{self.toys:,} pseudo-experiments of {self.data_events:,} data events against {against}",
+            "Background": "a two-dimensional Gaussian"
+            if self.pool_ratio is None
+            else f"a pool {self.pool_ratio:.3g} times the size of data and template together",
+            "Reach": f"down to p = {1 / self.toys:.2g}, and a tenth of that by the fit",
+        }
+        if self.features is not None:
+            facts["Features"] = ", ".join(self.features)
+        header = ("p-value", *(f"at {rate.level:g}" for rate in raw.rates))
+        rows = [
+            (curve.name, *(f"{rate.rate:.3g}" for rate in curve.rates)) for curve in self.curves
+        ]
+        return Summary(verdict, facts, [Table("Share of toys at or under a p-value", header, rows)])

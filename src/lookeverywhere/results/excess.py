@@ -1,0 +1,54 @@
+"""Where an excess lies, in the user's units."""
+
+from dataclasses import dataclass
+
+from lookeverywhere.arrays import Floats
+
+# The breakdown tolerance is sought up to this.
+LARGEST_TOLERANCE = 100.0
+
+
+@dataclass(frozen=True)
+class Excess:
+    """The counts are those of a chosen region, so `observed` - `expected` is biased upward.
+
+    If `is_box`, the ranges are the region. Otherwise the region is a cut on the score, and each
+    range holds 80 % of the data that pass it.
+    """
+
+    ranges: dict[str, tuple[float, float]]
+    observed: int
+    expected: float
+    is_box: bool
+
+    def facts(self, breakdown_tolerance: float | None) -> dict[str, str]:
+        ranges = ", ".join(
+            f"{name} = {low:.4g}" if low == high else f"{name} {low:.4g} to {high:.4g}"
+            for name, (low, high) in self.ranges.items()
+        )
+        facts = {
+            "Best region": ranges if self.is_box else f"mostly {ranges}",
+            "Events there": f"{self.observed:,} observed, {self.expected:,.1f} expected "
+            "(chosen for its excess, so biased upward)",
+        }
+        if breakdown_tolerance is not None:
+            more = "more than " if breakdown_tolerance >= LARGEST_TOLERANCE else ""
+            facts["Breakdown"] = (
+                f"falls to 3 sigma if the background can exceed the template by "
+                f"{more}{100 * breakdown_tolerance:.{1 if breakdown_tolerance < 0.1 else 0}f} %"
+            )
+        return facts
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram:
+    edges: Floats
+    data: Floats
+    template: Floats | None  # scaled to the data
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureHistograms:
+    name: str
+    everywhere: Histogram
+    inside: Histogram | None  # in the region, though without a box's cut on this feature

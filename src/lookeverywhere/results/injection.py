@@ -1,0 +1,91 @@
+"""The result of `inject`."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from lookeverywhere.arrays import Floats
+from lookeverywhere.results.base import Result, Summary, Table
+
+
+@dataclass(frozen=True)
+class Band:
+    """Per injection, the median over the repeats and the range that holds 68 % of them."""
+
+    median: tuple[float, ...]
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class InjectionCurve:
+    procedure: str
+    significance: Band
+    raw_significance: Band
+    max_sic: Band | None  # None if too few events were left over to measure it
+    significance_limit: float | None  # the most that the shared null's toys can show
+    signal_for_3_sigma: float | None
+    signal_for_5_sigma: float | None
+    log_pvalues: Floats  # (injection, repeat)
+    log_raw_pvalues: Floats
+
+    def reach_in_words(self) -> str:
+        def reach(sigma: int, events: float | None) -> str:
+            if events is not None:
+                return f"{sigma} sigma at {events:,.0f} signal events"
+            if self.significance_limit is not None and self.significance_limit < sigma:
+                return f"{sigma} sigma needs more toys"
+            return f"{sigma} sigma not reached"
+
+        return f"{reach(3, self.signal_for_3_sigma)}; {reach(5, self.signal_for_5_sigma)}"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class InjectionResult(Result):
+    """The significance against injected signal, for each procedure. See docs/results.md."""
+
+    verb: ClassVar[str] = "inject"
+
+    signal_events: tuple[int, ...]
+    repeats: int
+    features: tuple[str, ...]
+    data_events: int
+    template_events: int
+    curves: tuple[InjectionCurve, ...]
+
+    def summary(self) -> Summary:
+        reaching = [curve for curve in self.curves if curve.signal_for_3_sigma is not None]
+        verdict = (
+            f"Up to {self.signal_events[-1]:,} signal events do not reach 3 sigma in the median."
+        )
+        if reaching:
+            best = min(reaching, key=lambda curve: curve.signal_for_3_sigma or 0)
+            first = best.signal_for_3_sigma == self.signal_events[0]
+            verdict = (
+                f"A median global significance of 3 sigma takes {'at most' if first else 'about'} "
+                f"{best.signal_for_3_sigma:,.0f} signal events, with {best.procedure}."
+            )
+        facts = {curve.procedure: curve.reach_in_words() for curve in self.curves} | {
+            "Toys": f"{self.repeats:,} per injection, of {self.data_events:,} data and "
+            f"{self.template_events:,} template events",
+            "Features": ", ".join(self.features),
+        }
+        header = ("procedure", "signal", "global Z (68 %)", "uncorrected Z", "maximum SIC")
+        rows = [
+            (
+                curve.procedure,
+                f"{signal:,}",
+                _cell(curve.significance, index, curve.significance_limit),
+                _cell(curve.raw_significance, index),
+                _cell(curve.max_sic, index),
+            )
+            for curve in self.curves
+            for index, signal in enumerate(self.signal_events)
+        ]
+        return Summary(verdict, facts, [Table("Medians over the repeats", header, rows)])
+
+
+def _cell(band: Band | None, index: int, limit: float | None = None) -> str:
+    if band is None:
+        return "-"
+    at_least = ">= " if limit is not None and band.median[index] >= limit - 1e-9 else ""
+    return f"{at_least}{band.median[index]:.1f} ({band.low[index]:.1f} to {band.high[index]:.1f})"

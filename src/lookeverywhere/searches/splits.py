@@ -1,0 +1,52 @@
+"""Which events train a model and which are counted, for every method."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lookeverywhere.arrays import Bools, Ints
+
+SPLITS = ("sequential", "holdout", "kfold", "all")
+_SEQUENTIAL_BLOCKS = 8
+_FIRST_COUNTED_BLOCK = 2  # a model trained on one block alone is too weak to be worth counting
+
+
+@dataclass(frozen=True)
+class Split:
+    """The events are dealt into blocks. Each counted block has its own training blocks."""
+
+    name: str
+    folds: int | None = None
+
+    @property
+    def blocks(self) -> int:
+        return self.folds or {"all": 1, "holdout": 2, "sequential": _SEQUENTIAL_BLOCKS}[self.name]
+
+    @cached_property
+    def training_of(self) -> dict[int, list[int]]:
+        """For each counted block, the blocks that train its model."""
+        blocks = range(self.blocks)
+        if self.name == "all":
+            return {0: [0]}
+        if self.name == "kfold":
+            return {block: [other for other in blocks if other != block] for block in blocks}
+        first = 1 if self.name == "holdout" else _FIRST_COUNTED_BLOCK
+        return {block: list(range(block)) for block in blocks[first:]}
+
+    @property
+    def needs_toys(self) -> bool:
+        """Whether counted events also train, so that no formula gives the global p-value."""
+        return self.name in ("all", "kfold")
+
+    def block_sizes(self, events: int) -> Ints:
+        return (events + np.arange(self.blocks)[::-1]) // self.blocks
+
+    def deal(self, is_data: Bools, rng: np.random.Generator) -> Ints:
+        """Each event's block, at random, with equal shares of the data and of the template."""
+        blocks = np.zeros(len(is_data), np.uint8)
+        if self.blocks > 1:
+            for members in (np.flatnonzero(is_data), np.flatnonzero(~is_data)):
+                in_order = np.repeat(np.arange(self.blocks), self.block_sizes(len(members)))
+                blocks[members] = rng.permutation(in_order)
+        return blocks
