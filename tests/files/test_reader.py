@@ -83,6 +83,13 @@ def test_an_array_lines_up_with_a_table_that_has_a_weight_column(frame):
     np.testing.assert_array_equal(data.matrix(), template.matrix())
 
 
+def test_unnamed_weights_never_displace_a_feature():
+    sources = {"data": np.ones((3, 2)), "template": np.ones((3, 3))}
+    assert read_samples(sources, weights={"template": "x2"})[1].names == ("x0", "x1")
+    with pytest.raises(le.InputError, match="weights in the last column"):
+        read_samples(sources, weights={"template": "x0"})
+
+
 @pytest.mark.parametrize(
     "column",
     [

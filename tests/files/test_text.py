@@ -82,7 +82,7 @@ def test_a_first_row_of_numbers_is_an_event(read):
 
 
 def test_one_column_may_have_spaces_in_its_name(read):
-    assert read(b"CNN score\n0.5\n0.25\n").to_dict("list") == {"CNN score": [0.5, 0.25]}
+    assert read(b"CNN score\n0.5\n  \n0.25\n").to_dict("list") == {"CNN score": [0.5, 0.25]}
 
 
 def test_missing_cells_are_nan(read):

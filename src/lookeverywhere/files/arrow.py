@@ -17,7 +17,7 @@ def parquet_table(source: str, path: Path) -> Table:
 
     def read(labels: list[str]) -> Any:
         with pa.OSFile(str(path)) as file:
-            return pq.ParquetFile(file).read(labels)
+            return pq.ParquetFile(file, pre_buffer=False).read(labels)
 
     with pa.OSFile(str(path)) as file:  # given a name, Arrow would also accept a URL
         return arrow_table(source, pq.ParquetFile(file).schema_arrow, read)
@@ -95,4 +95,6 @@ def from_arrow(column: Any, members: tuple[str, ...] = ()) -> Any:
 def _numbers(chunk: Any) -> Array:
     if chunk.null_count or types.is_boolean(chunk.type):
         return chunk.to_numpy(zero_copy_only=False)
-    return np.from_dlpack(chunk)  # to_numpy would import pandas, which takes longer than the read
+    # A view that can be written to. to_numpy would import pandas, which takes longer than a read.
+    dtype = np.from_dlpack(chunk).dtype
+    return np.frombuffer(chunk.buffers()[1], dtype, len(chunk), chunk.offset * dtype.itemsize)

@@ -32,6 +32,8 @@ _TOKEN = re.compile(
 )
 _LOGIC = {"and": "&&", "&": "&&", "&&": "&&", "or": "||", "|": "||", "||": "||", "~": "!"}
 _CONSTANTS = {"pi": math.pi, "inf": math.inf, "true": 1, "false": 0}
+# Passed as variables, since numexpr leaves operations on bare numbers to Python, whose rules differ.
+_PROGRAM_CONSTANTS = {"inf": math.inf, "yes": True, "one": 1.0}
 _ALIASES = {"fabs": "abs", "minimum": "min", "maximum": "max"}
 _ARITHMETIC = {"add": "+", "sub": "-", "mul": "*", "div": "/", "mod": "%"}
 _ORDERINGS = {"lt": "<", "gt": ">", "lte": "<=", "gte": ">="}
@@ -47,7 +49,7 @@ _OF_ONE_ARGUMENT = (
 )
 _FUNCTIONS = {(name, 1): f"{name}({{0}})" for name in _OF_ONE_ARGUMENT} | {
     ("arctan2", 2): "arctan2({0}, {1})",
-    ("pow", 2): "((1.0 * {0}) ** {1})",  # as floats, because powers of integers overflow
+    ("pow", 2): "((one * {0}) ** {1})",  # as floats, because powers of integers overflow
     ("min", 2): "minimum({0}, {1})",
     ("max", 2): "maximum({0}, {1})",
 }
@@ -79,7 +81,7 @@ class Formula:
             }
             try:
                 with np.errstate(all="ignore"):
-                    piece = numexpr.evaluate(self.program, values, {"inf": math.inf, "yes": True})
+                    piece = numexpr.evaluate(self.program, values, _PROGRAM_CONSTANTS)
             except Exception as error:  # numexpr has no exception of its own
                 raise InputError(f"Cannot compute '{self.written}': {error}.") from error
             pieces.append(np.broadcast_to(piece, min(_CHUNK, events - start)))
@@ -192,7 +194,6 @@ def _condition(node: Any) -> str:
         case BinaryOperator("and" | "or", _, Literal(mask)) if mask not in (0, 1):
             raise ValueError("& and | join conditions; test a bit as in floor(flags / 4) % 2 == 1")
         case BinaryOperator("and" | "or" as operator, left, right):
-            # numexpr cannot start from a constant, as 1 && x > 0 does, but can from `yes`.
             symbol = "&" if operator == "and" else "|"
             return f"((yes & {_condition(left)}) {symbol} {_condition(right)})"
         case BinaryOperator(operator, left, right) if operator in _COMPARISONS:

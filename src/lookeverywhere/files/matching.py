@@ -18,6 +18,8 @@ def name_by_position(table: Table, own: Sequence[str], model: Table, names: Sequ
         return table
     stored_as = dict(zip(names, own, strict=True))
     others = {name: kind for name, kind in table.kinds.items() if name not in own}
+    if others.keys() & set(names):
+        raise InputError(f"{table.source} has no column names. Put its weights in the last column.")
     note = f"{table.source} has no column names. Its columns are taken as {listing(names)}."
     return replace(
         table,

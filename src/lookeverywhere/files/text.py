@@ -170,7 +170,7 @@ def _load(layout: _Layout, names: Sequence[str]) -> list[Array]:
     pieces: list[list[Array]] = [[] for _ in names]
     for columns in _parsed_blocks(layout, names):
         for name, column, earlier in zip(names, columns, pieces, strict=True):
-            if layout.kinds[name] is Kind.TEXT or arrow_kind(column.type) is Kind.NUMBER:
+            if _is_parsed(layout, name, column):
                 earlier.append(from_arrow(column))
             else:
                 earlier.append(_convert(layout, name, column, sum(map(len, earlier))))
@@ -193,7 +193,8 @@ def _parse(layout: _Layout, block: bytes, names: Sequence[str]) -> list[Any]:
     if b"#" not in block:  # most files need no tidying, which takes longer than parsing
         with suppress(pa.ArrowInvalid):
             columns = _read_csv(layout, block, names)
-            if not any(column.null_count for column in columns):
+            pairs = zip(names, columns, strict=True)
+            if all(_is_parsed(layout, name, one) and not one.null_count for name, one in pairs):
                 return columns
     lines = [line for line in block.splitlines() if _has_content(line)]
     if layout.delimiter == " ":
@@ -205,6 +206,10 @@ def _parse(layout: _Layout, block: bytes, names: Sequence[str]) -> list[Any]:
             f"{layout.path}: a row does not fit the header ({str(error)[:160]}). Mend that row; if "
             "it is the last, the file may be truncated."
         ) from error
+
+
+def _is_parsed(layout: _Layout, name: str, column: Any) -> bool:
+    return layout.kinds[name] is Kind.TEXT or arrow_kind(column.type) is Kind.NUMBER
 
 
 def _read_csv(layout: _Layout, block: bytes, names: Sequence[str]) -> list[Any]:
