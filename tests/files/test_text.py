@@ -66,6 +66,7 @@ def test_files_as_people_save_them(read, variant):
         (CLEAN + b"#DIV/0!,1\n", "'pt' holds '#DIV/0!'.*row 3"),
         (CLEAN + b"1,2,3\n", "got 3: 1,2,3"),
         (CLEAN.decode().encode("utf-16"), "UTF-16"),
+        (b'pt,note\n1,a\n2,"b\n3,c\n4,d\n', "close the quote in the line '2,\"b'"),
         (b"# nothing yet\n", "no events"),
     ],
 )

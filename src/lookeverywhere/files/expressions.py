@@ -32,7 +32,7 @@ _TOKEN = re.compile(
 )
 _LOGIC = {"and": "&&", "&": "&&", "&&": "&&", "or": "||", "|": "||", "||": "||", "~": "!"}
 _CONSTANTS = {"pi": math.pi, "inf": math.inf, "true": 1, "false": 0}
-# Passed as variables, since numexpr leaves operations on bare numbers to Python, whose rules differ.
+# Variables, because numexpr leaves operations on bare numbers to Python, whose rules differ.
 _PROGRAM_CONSTANTS = {"inf": math.inf, "yes": True, "one": 1.0}
 _ALIASES = {"fabs": "abs", "minimum": "min", "maximum": "max"}
 _ARITHMETIC = {"add": "+", "sub": "-", "mul": "*", "div": "/", "mod": "%"}

@@ -194,18 +194,27 @@ def _parse(layout: _Layout, block: bytes, names: Sequence[str]) -> list[Any]:
         with suppress(pa.ArrowInvalid):
             columns = _read_csv(layout, block, names)
             pairs = zip(names, columns, strict=True)
-            if all(_is_parsed(layout, name, one) and not one.null_count for name, one in pairs):
+            clean = (_is_parsed(layout, name, one) and not one.null_count for name, one in pairs)
+            if all(clean) and (b'"' not in block or len(columns[0]) == len(block.splitlines())):
                 return columns
+    return _parse_tidied(layout, block, names)
+
+
+def _parse_tidied(layout: _Layout, block: bytes, names: Sequence[str]) -> list[Any]:
     lines = [line for line in block.splitlines() if _has_content(line)]
     if layout.delimiter == " ":
         lines = [b" ".join(line.partition(b" #")[0].split()) for line in lines]
     try:
-        return _read_csv(layout, b"\n".join([*lines, b"\n"]), names)
+        columns = _read_csv(layout, b"\n".join([*lines, b"\n"]), names)
     except pa.ArrowInvalid as error:
         raise InputError(
             f"{layout.path}: a row does not fit the header ({str(error)[:160]}). Mend that row; if "
             "it is the last, the file may be truncated."
         ) from error
+    if len(columns[0]) != len(lines):  # a stray quote has swallowed the rows after it
+        culprit = next(line for line in lines if line.count(b'"') % 2).decode(errors="replace")
+        raise InputError(f"{layout.path}: close the quote in the line '{culprit[:80]}'.")
+    return columns
 
 
 def _is_parsed(layout: _Layout, name: str, column: Any) -> bool:
@@ -217,7 +226,7 @@ def _read_csv(layout: _Layout, block: bytes, names: Sequence[str]) -> list[Any]:
     return pyarrow.csv.read_csv(
         pa.BufferReader(block),
         pyarrow.csv.ReadOptions(column_names=layout.names, use_threads=False),
-        pyarrow.csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=b'"' in block),
+        pyarrow.csv.ParseOptions(delimiter=layout.delimiter),
         pyarrow.csv.ConvertOptions(
             include_columns=names, column_types=texts, strings_can_be_null=True
         ),
