@@ -9,6 +9,7 @@ from lookeverywhere.arrays import Array, Floats, Ints
 
 FEWEST_EVENTS = 25  # in the outermost bin of the default binning
 _RANK_GROWTH = 1.03
+_NEGLIGIBLE_GAIN = 0.03
 _BLOCK = 2**18
 
 
@@ -51,41 +52,47 @@ class Scores:
 
 
 def candidate_edges(backgrounds: Sequence[Scores]) -> Floats:
-    """Edges on either side of the background's events, at ranks that are dense in both tails."""
+    """Edges halfway between background events, at ranks that are dense in both tails."""
     scores = np.concatenate([sample.values for sample in backgrounds])
     scores.sort()
     size = len(scores)
     geometric = _RANK_GROWTH ** np.arange(np.log(size) / np.log(_RANK_GROWTH))
-    ranks = np.concatenate([geometric, _doublings(size)]).astype(int)
+    ranks = np.concatenate([[1], geometric, _doublings(size)]).astype(int)
     chosen = np.unique(scores[np.concatenate([ranks - 1, size - ranks])])
     below = scores[np.maximum(np.searchsorted(scores, chosen) - 1, 0)]
     above = scores[np.minimum(np.searchsorted(scores, chosen, side="right"), size - 1)]
-    values = chosen.astype(float)
-    # Just clear of each value, so that it stays in its bin as float32 and as float64.
-    sides = []
-    for sign, neighbours in ((-1, below), (1, above)):
-        gaps = np.where(neighbours == chosen, 1 + np.abs(values), np.abs(neighbours - values))
-        sides.append(values + sign * np.minimum(gaps / 2, 1e-6 * (np.abs(values) + gaps)))
-    return np.unique(sides)
+    values = np.tile(chosen, 2).astype(float)
+    neighbours = np.concatenate([below, above])
+    return np.unique(((values + neighbours) / 2)[neighbours != values])
 
 
 def default_starts(background: Histogram, signal: Histogram) -> tuple[Ints, bool]:
     """The fine bins at which the default bins start, and whether signal lies at high scores."""
     size = len(background.values)
-    from_top = size - _doubling_ends(background.values[::-1], background.variances[::-1])[::-1]
-    from_bottom = _doubling_ends(background.values, background.variances)
+    from_top = size - _doubling_ends(background.values[::-1], background.variances[::-1])
+    upward = np.union1d(0, from_top)
+    downward = np.union1d(0, _doubling_ends(background.values, background.variances))
+    both = np.union1d(upward, downward)
 
     def separation(starts: Ints) -> float:
         """How much the shapes differ in these bins."""
         null, other = (np.add.reduceat(one.values, starts) for one in (background, signal))
         return float(np.sum(other[null > 0] ** 2 / null[null > 0]))
 
-    upward, downward = np.append(0, from_top), np.append(0, from_bottom)
-    if not len(from_top) or not len(from_bottom):
-        is_high = len(from_top) >= len(from_bottom)
-    else:
-        is_high = separation(upward) >= separation(downward)
-    return upward if is_high else downward, is_high
+    # Picking the better of two comparable ends would pick the one where the simulation happens to
+    # be sparse, and so make p-values too small. An end goes only if it adds next to nothing.
+    high_gain, low_gain = (separation(both) - separation(one) for one in (downward, upward))
+    if low_gain < _NEGLIGIBLE_GAIN * high_gain:
+        return upward, True
+    if high_gain < _NEGLIGIBLE_GAIN * low_gain:
+        return downward, False
+    return both, ranks_higher(signal, background)
+
+
+def ranks_higher(signal: Histogram, background: Histogram) -> bool:
+    """Whether a signal event outscores a background event at least half of the time."""
+    above = signal.values @ np.cumsum(background.values)
+    return bool(above >= background.values @ np.cumsum(signal.values))
 
 
 def nonempty_starts(templates: Sequence[Floats], signal_is_high: bool) -> Ints:

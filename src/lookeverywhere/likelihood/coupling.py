@@ -38,8 +38,8 @@ class CouplingCurve:
     def quote(self, fit: Fit | None, limit: Limits | None) -> Coupling:
         return Coupling(
             simulated=self.simulated,
-            fitted=fit and self.at(fit.strength),
-            interval=fit and tuple(sorted(map(self.at, fit.interval))),
+            fitted=self.at(fit.strength) if fit else None,
+            interval=tuple(sorted(map(self.at, fit.interval))) if fit else None,
             observed_limit=self.at(limit.observed) if limit and limit.observed else None,
-            expected_limit=limit and tuple(map(self.at, limit.expected)),
+            expected_limit=tuple(map(self.at, limit.expected)) if limit else None,
         )

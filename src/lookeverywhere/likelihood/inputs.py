@@ -1,6 +1,5 @@
 """The samples and yields of one call, read and checked against each other."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -90,7 +89,7 @@ def read_inputs(
     )
     if not histograms and any(is_histogram(source) != binned for source in sources):
         raise InputError("Give background and signal both as scores, or both as histograms.")
-    samples: Sequence[Sample]
+    samples: list[Sample]
     if binned:
         refuse_options("histograms", background_weight=weights[0], signal_weight=weights[1])
         pairs = zip([*sources, signal], [*roles, "signal"], strict=True)
@@ -114,10 +113,10 @@ def read_inputs(
             read_scores(one, role, score, weight, where, notes) for one, role, weight in triples
         ]
         scores += [] if observed is None else [read_observed(observed, score, where, notes)]
-        samples = on_common_grid(scores, notes)
+        samples = [*on_common_grid(scores, notes)]
     count = len(sources)
     return Inputs(
-        list(samples[:count]),
+        samples[:count],
         [*background_yields] or [None] * count,
         samples[count],
         signal_yields[0] if signal_yields else None,

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy import special
@@ -19,7 +20,9 @@ _GRID_POINTS = 2048
 
 def upper_limits(likelihood: Likelihood, observed: Floats | None, level: float) -> Limits:
     asymptotic = asymptotic_limit(likelihood, observed, level)
-    test = _CountingTest(likelihood, asymptotic.expected[BANDS.index(0)], level)
+    test = _CountingTest(
+        _renormalised(likelihood, observed), asymptotic.expected[BANDS.index(0)], level
+    )
     seen = math.inf if observed is None else observed.sum()
     is_exact = min(test.effective_events, 4 * seen) < _FEW_EVENTS
     best = test.limit(observed, asymptotic) if is_exact else asymptotic
@@ -49,6 +52,21 @@ def asymptotic_limit(likelihood: Likelihood, observed: Floats | None, level: flo
     log_cls = _asymptotic_log_cls(likelihood, data, best, separation)
     limit = _excluded(log_cls, best + expected[BANDS.index(0)], likelihood, level, 1e-6)
     return Limit(observed=float(limit), expected=tuple(expected))
+
+
+def _renormalised(likelihood: Likelihood, observed: Floats | None) -> Likelihood:
+    """With the background's yield as the best fit has it, which sets the size of fluctuations."""
+    if observed is None or not likelihood.log_kappa:
+        return likelihood
+    data = likelihood.data(observed)
+    scale = math.exp(
+        likelihood.log_kappa * likelihood.fit(data, likelihood.best_strength(data)).theta
+    )
+    return replace(
+        likelihood,
+        background=scale * likelihood.background,
+        most_strength=min(scale, 1) * likelihood.most_strength,
+    )
 
 
 def _asymptotic_log_cls(

@@ -16,6 +16,7 @@ from lookeverywhere.stats.tails import significance_of
 
 _LARGEST_RIPPLE = 3e-4  # in sigma
 _WEIGHTS_PROBED = 32
+_MEDIAN_GRID_POINTS = 16384
 
 
 class SimpleTest:
@@ -29,8 +30,8 @@ class SimpleTest:
         self.excess = float(signal.sum())
         self.is_smooth = bool(differs.any()) and self._ripple() < _LARGEST_RIPPLE
 
-    def llr(self, total: float | Floats) -> float | Floats:
-        return 2 * (total - self.excess)
+    def llr(self, total: float | Floats) -> Floats:
+        return 2 * np.subtract(total, self.excess)
 
     def expected(self) -> tuple[float, float]:
         """The median of T under H1, and the significance of seeing it."""
@@ -42,11 +43,10 @@ class SimpleTest:
             median = mean - third / (6 * variance)  # Cornish and Fisher
             tilt = self._tilt_to(median)
             return float(median), float(self._signed_root(self.null, tilt))
-        statistic = Statistic.resolving(self.weights, alternative)
+        statistic = Statistic.resolving(self.weights, alternative, points=_MEDIAN_GRID_POINTS)
         steps = int(statistic.quantiles(alternative, 0.5))
         tilt = max(0.0, saddlepoint(null, self.weights, (steps - 0.5) * statistic.step))
-        log_pvalue = statistic.log_tail(null, steps, tilt) if steps or self._has_deficit() else 0.0
-        return steps * statistic.step, float(significance_of(log_pvalue))
+        return steps * statistic.step, float(significance_of(statistic.log_tail(null, steps, tilt)))
 
     def symmetric(self) -> tuple[float, float]:
         """The threshold on T at which alpha = beta, and the significance of that alpha."""
@@ -79,9 +79,6 @@ class SimpleTest:
         log_alpha = math.log(np.interp(0, beta - alpha, alpha)) + log_unit
         threshold = grid[np.searchsorted(beta - alpha, 0) - 1] * statistic.step
         return float(threshold), float(significance_of(log_alpha))
-
-    def _has_deficit(self) -> bool:
-        return bool((self.weights < 0).any())
 
     def _tilt_to(self, total: float) -> float:
         unit = self.alternative @ self.weights**2

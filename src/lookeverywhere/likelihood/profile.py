@@ -17,6 +17,7 @@ from lookeverywhere.likelihood.roots import solve
 from lookeverywhere.results.templates import Templates
 
 _TINY = 1e-200
+_LARGEST_LOG_SCALE = 40.0
 
 
 @dataclass(frozen=True)
@@ -64,19 +65,19 @@ class Likelihood:
     def fit(self, data: Data, strength: ArrayLike) -> Data:
         """The Asimov data of the best fit to `data` at a fixed signal strength."""
         signal = np.expand_dims(strength, -1) * self.signal
-        theta = np.zeros(np.broadcast_shapes(signal.shape, data.counts.shape)[:-1])
+        theta: Floats = np.zeros(np.broadcast_shapes(signal.shape, data.counts.shape)[:-1])
         if self.log_kappa:
             information = (self.background**2 / self.bin_variance).sum(-1)
             unit = np.sqrt(1 + self.log_kappa**2 * information)
 
             def gradient(theta: Floats) -> Floats:
-                means = self._means(data, signal, theta)[0]
-                excess = ((means - signal) * (1 - data.counts / means)).sum(-1)
+                fitted = self._fit_bins(data, signal, theta)
+                excess = ((fitted.counts - signal) * self._slopes(data, fitted, signal)).sum(-1)
                 return (self.log_kappa * excess + theta - data.theta) / unit
 
-            theta = solve(gradient, theta, slope=unit, tolerance=1e-7)
-        means, gamma = self._means(data, signal, theta)
-        return Data(means, None if self.simulated is None else gamma * self.simulated, theta)
+            most = _LARGEST_LOG_SCALE / self.log_kappa
+            theta = solve(gradient, theta, slope=unit, low=-most, high=most, tolerance=1e-7)
+        return self._fit_bins(data, signal, theta)
 
     def deviance(self, data: Data, strength: ArrayLike) -> Floats:
         """-2 ln L at a fixed signal strength, from 0 for a perfect fit."""
@@ -91,8 +92,9 @@ class Likelihood:
         unit = self.strength_unit
 
         def gradient(scaled: Floats) -> Floats:
-            means = self.fit(data, scaled * unit).counts
-            return np.arcsinh(unit * (self.signal * (1 - data.counts / means)).sum(-1))
+            strength = np.asarray(scaled * unit)
+            slopes = self._slopes(data, self.fit(data, strength), strength[..., None] * self.signal)
+            return np.arcsinh(unit * (self.signal * slopes).sum(-1))
 
         start = np.zeros(data.counts.shape[:-1])
         return unit * solve(gradient, start, low=0, high=self.most_strength / unit, tolerance=1e-7)
@@ -118,11 +120,11 @@ class Likelihood:
         low, high = np.maximum(best + sides * unit * distance, 0)
         return float(low), float(high)
 
-    def _means(self, data: Data, signal: Floats, theta: Floats) -> tuple[Floats, Floats | float]:
-        """The expected events and the best gamma, which solves a quadratic in each bin."""
+    def _fit_bins(self, data: Data, signal: Floats, theta: Floats) -> Data:
+        """At fixed theta, the best gamma of each bin solves a quadratic."""
         background = self.background * np.exp(self.log_kappa * theta)[..., None]
         if self.simulated is None or data.simulated is None:
-            return np.maximum(background + signal, _TINY), 1.0
+            return Data(np.maximum(background + signal, _TINY), None, theta)
         both = background + self.simulated
         linear = both * signal - background * (data.counts + data.simulated)
         constant = data.simulated * signal
@@ -130,7 +132,18 @@ class Likelihood:
         # Each form of the larger solution where it does not cancel.
         stable = np.abs(linear) + root + _TINY
         gamma = np.where(linear > 0, 2 * constant / stable, stable / (2 * both * background))
-        return np.maximum(gamma * background + signal, _TINY), gamma
+        return Data(np.maximum(gamma * background + signal, _TINY), gamma * self.simulated, theta)
+
+    def _slopes(self, data: Data, fitted: Data, signal: Floats) -> Floats:
+        """How fast -ln L grows with the events that each bin expects."""
+        slopes = 1 - data.counts / fitted.counts
+        if self.most_strength == math.inf or data.simulated is None or fitted.simulated is None:
+            return slopes
+        # Where a deficit leaves an empty bin with no events to expect, gamma has to make up for it.
+        is_pinned = (data.counts == 0) & (fitted.counts < -1e-9 * signal)
+        return np.where(
+            is_pinned, (data.simulated - fitted.simulated) / (fitted.counts - signal), slopes
+        )
 
 
 def _poisson_deviance(counts: Floats, means: Floats) -> Floats:

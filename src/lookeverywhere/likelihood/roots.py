@@ -18,7 +18,7 @@ def solve(
     increasing: Callable[[Floats], Floats],
     start: ArrayLike,
     *,
-    slope: ArrayLike = 1.0,
+    slope: Floats | float = 1.0,
     low: ArrayLike = -np.inf,
     high: ArrayLike = np.inf,
     tolerance: float = 1e-8,
@@ -29,7 +29,7 @@ def solve(
     argument should be in units in which 1 is a large change.
     """
     point = np.asarray(start, dtype=float)
-    stalled = np.False_
+    stalled = np.zeros((), bool)
     with np.errstate(all="ignore"):
         value = increasing(point)
         for _ in range(_MOST_STEPS):

@@ -83,7 +83,7 @@ def on_common_grid(samples: Sequence[Scores], notes: list[str]) -> list[Scores]:
 def _decimals(values: Array) -> int | None:
     """To how many decimals the scores were rounded, if they are varied enough to tell."""
     probe = values[:: 1 + len(values) // _GRID_PROBE].astype(float)
-    if len(np.unique(probe)) < 10:
+    if len(probe) < 10 or len(np.unique(probe)) < 3:
         return None
     for decimals in range(6):
         error = np.abs(probe - np.round(probe, decimals))

@@ -172,8 +172,10 @@ def significance(
 
     def compute(runner: Runner, provenance: Provenance) -> SignificanceResult:
         result = analyse(templates, runner, provenance, luminosity, level, toys)
-        quoted = curve and curve.quote(result.fit, result.limit)
-        return replace(result, coupling=quoted, cut=cut, notes=(*notes, *result.notes))
+        quoted = curve.quote(result.fit, result.limit) if curve else None
+        return replace(
+            result, coupling=quoted, cut=_checked_cut(cut), notes=(*notes, *result.notes)
+        )
 
     result = run_verb(
         "significance",

@@ -78,15 +78,13 @@ def _binned(inputs: Inputs, bins: Any, cut: float | None) -> tuple[_Bins, bool]:
     *backgrounds, signal = map(_scaled, filled, yields)
     background = reduce(add, backgrounds)
     check_yield("The background", background.values.sum())
-    observed = np.zeros(len(edges) - 1)
+    observed: Floats = np.zeros(len(edges) - 1)
     if inputs.observed is not None:
         observed = _whole_counts(_filled(inputs.observed, edges).values)
     rows = background.values, background.variances, signal.values, signal.variances, observed
     fine = _Bins(edges, np.array(rows))
     if bins is not None or not scores:
-        lead = np.cumsum(background.values) * filled[-1].values.sum()
-        lead -= np.cumsum(filled[-1].values) * background.values.sum()
-        return fine, bool(lead[:-1].sum() >= 0)
+        return fine, binning.ranks_higher(filled[-1], background)
     starts, signal_is_high = binning.default_starts(background, filled[-1])
     if cut is not None:
         starts = np.union1d(starts, np.searchsorted(edges, cut))
@@ -96,21 +94,18 @@ def _binned(inputs: Inputs, bins: Any, cut: float | None) -> tuple[_Bins, bool]:
 def _score_edges(scores: list[Scores], bins: Any, cut: float | None) -> Floats:
     low = min(float(sample.values.min()) for sample in scores)
     high = max(float(sample.values.max()) for sample in scores)
+    if high == low:
+        low, high = low - 0.5, high + 0.5
     if bins is None:
-        edges = binning.candidate_edges(scores[:-1])
-        edges = np.concatenate([[min(low, edges[0])], edges, [max(high, edges[-1])]])
+        inner = binning.candidate_edges(scores[:-1])
     elif isinstance(bins, Integral):
-        edges = np.linspace(
-            low, max(high, low + (high == low)), check_count("bins", bins, 1, MOST_BINS) + 1
-        )
+        inner = np.linspace(low, high, check_count("bins", bins, 1, MOST_BINS) + 1)[1:-1]
     else:
-        edges = _given_edges(bins)
-    inner = edges[1:-1] if cut is None else np.union1d(edges[1:-1], cut)
+        inner = _given_edges(bins)[1:-1]
+    inner = inner if cut is None else np.union1d(inner, cut)
     # The outer edges are only drawn, but they have to enclose the others.
-    margin = 1e-6 * (edges[-1] - edges[0])
-    low = np.min(inner - margin, initial=low if np.isinf(edges[0]) else edges[0])
-    high = np.max(inner + margin, initial=high if np.isinf(edges[-1]) else edges[-1])
-    return np.concatenate([[low], inner, [high]])
+    margin = 1e-6 * (high - low)
+    return np.r_[np.min(inner - margin, initial=low), inner, np.max(inner + margin, initial=high)]
 
 
 def _given_edges(bins: Any) -> Floats:

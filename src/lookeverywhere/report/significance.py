@@ -39,7 +39,7 @@ def panels(result: SignificanceResult) -> list[Panel]:
         )
         plots["luminosity"] = (
             "Asimov significance against luminosity, for the same simulated samples. Only the "
-            "red line has nuisances. The dot is the expected significance.",
+            "thick line has nuisances. The dot is the expected significance.",
             _luminosity,
         )
     return [Panel(name, caption, partial(draw, result)) for name, (caption, draw) in plots.items()]
@@ -73,6 +73,8 @@ def _bins(result: SignificanceResult, ax: "Axes") -> None:
     ticks = places[1 : -1 : 1 + len(places) // 6]
     ax.set_xticks(ticks, [f"{edge:.3g}" for edge in templates.edges[ticks]])
     ax.set(xlabel="Score", ylabel="Events / background", xlim=(0, places[-1]))
+    corner = "upper left" if templates.signal_is_high else "upper right"
+    ax.legend(fontsize="small", loc=corner, framealpha=0.7, edgecolor="none")
 
 
 def _observed_points(ax: "Axes", places: Floats, counts: Floats, scale: Floats) -> None:
@@ -86,8 +88,8 @@ def _llr(result: SignificanceResult, ax: "Axes") -> None:
     test = SimpleTest(result.templates.background, result.templates.signal)
     threshold, toys = result.llr.symmetric_threshold, result.toys
     hypotheses = (
-        (test.null, "Background", BLUE, r"$\alpha$", toys and toys.null),
-        (test.alternative, "Alternative", RED, r"$\beta$", toys and toys.alternative),
+        (test.null, "Background", BLUE, r"$\alpha$", toys.null if toys else None),
+        (test.alternative, "Alternative", RED, r"$\beta$", toys.alternative if toys else None),
     )
     for means, label, colour, error, drawn in hypotheses:
         edges, density = _llr_density(test, means, threshold)
@@ -106,7 +108,13 @@ def _llr(result: SignificanceResult, ax: "Axes") -> None:
     # Down to where the curves cross, or else alpha and beta would be too thin to see.
     bottom = top * np.clip(1e-2 * np.exp(-(result.llr.symmetric**2) / 2), 1e-6, 1e-3)
     ax.set(xlabel="Log-likelihood ratio", ylabel="Density", yscale="log", ylim=(bottom, 40 * top))
-    ax.legend(fontsize="small", ncols=3, loc="upper center", framealpha=0.9, edgecolor="none")
+    ax.legend(
+        fontsize="small",
+        ncols=3 if toys or result.fit else 2,
+        loc="upper center",
+        framealpha=0.9,
+        edgecolor="none",
+    )
 
 
 def _llr_density(test: SimpleTest, means: Floats, threshold: float) -> tuple[Floats, Floats]:
@@ -116,7 +124,7 @@ def _llr_density(test: SimpleTest, means: Floats, threshold: float) -> tuple[Flo
     grid, log_chances = statistic.distribution(counts)
     likely = log_chances > log_chances.max() - 16
     values, chances = (
-        np.asarray(test.llr(grid[likely] * statistic.step)),
+        test.llr(grid[likely] * statistic.step),
         np.exp(log_chances[likely]),
     )
     spacing = np.median(np.diff(values)) if len(values) > 1 else 1.0
@@ -133,13 +141,13 @@ def _luminosity(result: SignificanceResult, ax: "Axes") -> None:
     factors = np.linspace(0, np.sqrt(1.15 * max([1.3, *reachable])), 41)[1:] ** 2
     luminosities = factors * (result.luminosity or 1)
     plot = partial(ax.plot, luminosities)
-    if templates.simulation_statistics or templates.background_uncertainty:
-        plot(asimov_significance(templates, factors), color=RED, lw=2, label="With nuisances")
+    if templates.has_nuisances:
+        plot(asimov_significance(templates, factors), color=RED, lw=2.5, label="With nuisances")
     plot(known_significance(templates, factors, 0.0), color=BLUE, label="Templates known")
     for shift in WHAT_IF_SHIFTS[:3]:
-        bounds = (known_significance(templates, factors, sign * shift) for sign in (-1, 1))
+        low, high = (known_significance(templates, factors, sign * shift) for sign in (-1, 1))
         label = r"Background $\pm$10, 20, 30 %" if shift == WHAT_IF_SHIFTS[0] else None
-        ax.fill_between(luminosities, *bounds, color=BLUE, alpha=0.12, lw=0, label=label)
+        ax.fill_between(luminosities, low, high, color=BLUE, alpha=0.12, lw=0, label=label)
     counting = baselines(templates.background, templates.signal)
     styles = {
         "counting_asimov": ("Counting Asimov", GREEN, "-"),

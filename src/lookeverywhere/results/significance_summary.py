@@ -24,7 +24,7 @@ def summarise(result: SignificanceResult) -> Summary:
     if result.log_pvalue is not None:
         verdict = f"Observed significance: {format_pvalue(result.log_pvalue)}. {verdict}"
     facts = {**_model(result), **_outlook(result), **_fits(result)}
-    tables = [_known_templates(result), _bins(result)]
+    tables = [_known_templates(result), _what_if(result), _bins(result)]
     if result.limit is not None:
         tables.insert(0, _limits(result, result.limit))
     return Summary(verdict, facts, tables)
@@ -33,13 +33,7 @@ def summarise(result: SignificanceResult) -> Summary:
 def _number(value: float) -> str:
     if not math.isfinite(value):
         return "none"
-    return (
-        f"{value:,.0f}"
-        if 1000 <= abs(value) < 1e10
-        else f"{value:.3g}"
-        if abs(value) < 100
-        else f"{value:.4g}"
-    )
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e10 else f"{value:.3g}"
 
 
 def _model(result: SignificanceResult) -> dict[str, str]:
@@ -74,7 +68,7 @@ def _simulated(result: SignificanceResult) -> float:
 
 def _outlook(result: SignificanceResult) -> dict[str, str]:
     facts = {}
-    if result.templates.simulation_statistics or result.templates.background_uncertainty:
+    if result.templates.has_nuisances:
         facts["Without nuisances"] = f"{result.llr.expected:.2f} sigma expected"
     if result.simulation_factor is not None:
         events = float(f"{result.simulation_factor * _simulated(result):.2g}")
@@ -83,16 +77,19 @@ def _outlook(result: SignificanceResult) -> dict[str, str]:
             f"times as many), to lose only {100 * (1 - CLOSED_GAP):.0f} % to their statistics"
         )
     for target, factor in result.luminosity_factors.items():
-        if math.isinf(factor):
-            needed = "out of reach at any luminosity" + " with these nuisances" * bool(
-                facts.get("Without nuisances")
-            )
-        elif result.luminosity is None:
-            needed = f"{_number(factor)} times this luminosity"
-        else:
-            needed = f"{_number(factor * result.luminosity)} /fb ({_number(factor)} times this)"
+        needed, known = _luminosity(result, factor), result.baselines["binned_asimov"]
+        if math.isinf(factor) and known:
+            needed += f"; without nuisances, {_luminosity(result, (int(target) / known) ** 2)}"
         facts[f"For {target} sigma"] = needed
     return facts
+
+
+def _luminosity(result: SignificanceResult, factor: float) -> str:
+    if math.isinf(factor):
+        return "no luminosity is enough"
+    if result.luminosity is None:
+        return f"{_number(factor)} times this luminosity"
+    return f"{_number(factor * result.luminosity)} /fb"
 
 
 def _fits(result: SignificanceResult) -> dict[str, str]:
@@ -116,21 +113,22 @@ def _with_interval(value: float, interval: tuple[float, ...]) -> str:
 
 
 def _limits(result: SignificanceResult, limit: Limits) -> Table:
-    strengths = (limit.observed, *limit.expected)
-    rows = {"Signal strength": strengths}
+    observed = [] if limit.observed is None else [limit.observed]
+    units = {"Signal strength": 1.0}
     if result.signal_yield > 0:
-        events = result.signal_yield
-        rows["Signal events"] = tuple(one and one * events for one in strengths)  # type: ignore[assignment]
+        units["Signal events"] = result.signal_yield
         if result.luminosity is not None and result.cut is None:
-            femtobarns = events / result.luminosity
-            rows["Signal in fb"] = tuple(one and one * femtobarns for one in strengths)  # type: ignore[assignment]
-    if result.coupling is not None and result.coupling.expected_limit is not None:
-        rows["Coupling"] = (result.coupling.observed_limit, *result.coupling.expected_limit)
+            units["Signal in fb"] = result.signal_yield / result.luminosity
+    strengths = [*observed, *limit.expected]
+    rows = {name: [unit * one for one in strengths] for name, unit in units.items()}
+    if (coupling := result.coupling) is not None and coupling.expected_limit is not None:
+        observed = [] if coupling.observed_limit is None else [coupling.observed_limit]
+        rows["Coupling"] = [*observed, *coupling.expected_limit]
     bands = ("Expected" if band == 0 else f"{band:+} sigma" for band in BANDS)
     return Table(
         f"{100 * limit.confidence_level:g} % CLs upper limits ({limit.kind})",
-        ("", *(() if limit.observed is None else ("Observed",)), *bands),
-        [(name, *(_number(one) for one in row if one is not None)) for name, row in rows.items()],
+        ("", *["Observed"] * len(observed), *bands),
+        [(name, *map(_number, row)) for name, row in rows.items()],
     )
 
 
@@ -142,11 +140,19 @@ def _known_templates(result: SignificanceResult) -> Table:
         rows["Gaussian fit to toys, median"] = toys.gaussian_expected
         rows["Gaussian fit to toys, alpha = beta"] = toys.gaussian_symmetric
     rows |= {name: result.baselines[key] for key, name in BASELINE_NAMES.items()}
-    cells = [(name, f"{value:.2f}") for name, value in rows.items()]
-    scan = " / ".join(f"{value:.2f}" for value in result.what_if.values())
-    shifts = " / ".join(shift.rstrip("%") for shift in result.what_if)
-    cells.append((f"Background {shifts} %", scan))
-    return Table("Expected significance without nuisances", ("", "Sigma"), cells)
+    return Table(
+        "Expected significance without nuisances",
+        ("", "Sigma"),
+        [(name, f"{value:.2f}") for name, value in rows.items()],
+    )
+
+
+def _what_if(result: SignificanceResult) -> Table:
+    return Table(
+        "The same median, if the background were known to differ by",
+        tuple(result.what_if),
+        [tuple(f"{value:.2f}" for value in result.what_if.values())],
+    )
 
 
 def _bins(result: SignificanceResult) -> Table:

@@ -28,6 +28,10 @@ class Templates:
     simulation_statistics: bool  # whether the likelihood has a nuisance for each bin
 
     @property
+    def has_nuisances(self) -> bool:
+        return self.simulation_statistics or self.background_uncertainty > 0
+
+    @property
     def simulated(self) -> Floats:
         """The background's effective number of simulated events in each bin."""
         squares = self.background**2

@@ -1,0 +1,138 @@
+"""The speed of `significance`, beside pyhf and NumPy toys, and against the number of scores.
+
+Run it with `peers` or `sizes` for one table only.
+"""
+
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyhf
+from common import data_folder, measure_process, print_table, seconds
+
+import lookeverywhere as le
+from lookeverywhere.likelihood.limits import upper_limits
+from lookeverywhere.likelihood.llr import SimpleTest
+from lookeverywhere.likelihood.profile import Likelihood
+
+TOYS = 100_000
+# Templates, luminosity in 1/fb, and simulated events if their statistics count.
+CASES = {
+    "top, 99 bins": ("top_cnn_avg99", 10, None),
+    "top, 11 bins": ("top_cnn_doubling25", 10, None),
+    "top, 11 bins, simulation statistics": ("top_cnn_doubling25", 10, 29_982),
+    "ZH, 11 bins, few events": ("eft_dnn_doubling25", 2, None),
+}
+
+
+def templates(name, luminosity):
+    table = pd.read_csv(data_folder() / f"scores/templates/{name}.csv")
+    null = table.h0_fb.to_numpy() * luminosity
+    return null, table.h1_fb.to_numpy() * luminosity - null
+
+
+def compared(task, peer, alone, verb):
+    theirs, ours, whole = seconds(peer, 2), seconds(alone, 10), seconds(verb, 10)
+    return (
+        task,
+        *(f"{1e3 * one:,.2f}" for one in (theirs, ours, whole)),
+        *(f"{theirs / one:,.1f}" for one in (ours, whole)),
+    )
+
+
+def against_pyhf(case, name, luminosity, simulated):
+    null, excess = templates(name, luminosity)
+    variance = null * null.sum() / simulated if simulated else 0 * null
+
+    def verb(**options):
+        background = {"events": null, "variance": variance}
+        return le.significance(
+            background, excess, histograms=True, background_uncertainty=0.1, **options
+        )
+
+    def model_and_data(result):
+        workspace = pyhf.Workspace(result.to_pyhf())
+        model = workspace.model()
+        return model, workspace.data(model)
+
+    likelihood = Likelihood.of(verb().templates)
+    model, data = model_and_data(verb())
+    yield compared(
+        f"Expected significance: {case}",
+        lambda: pyhf.infer.hypotest(0, data, model, test_stat="q0"),
+        likelihood.asimov_q0,
+        verb,
+    )
+    observed = np.rint(null)
+    model, data = model_and_data(verb(observed=observed))
+    yield compared(
+        f"Limit with bands: {case}",
+        lambda: pyhf.infer.intervals.upper_limits.upper_limit(data, model),
+        lambda: upper_limits(likelihood, observed, 0.95),
+        lambda: verb(observed=observed, limit=True),
+    )
+
+
+def against_toys():
+    null, excess = templates("top_cnn_avg99", 10)
+
+    def toys():
+        rng, weights = np.random.default_rng(0), np.log1p(excess / null)
+        under = [rng.poisson(means, (TOYS, len(null))) @ weights for means in (null, null + excess)]
+        return np.mean(under[0] >= np.median(under[1]))
+
+    def exact():
+        test = SimpleTest(null, excess)
+        return test.expected(), test.symmetric()
+
+    verb = lambda: le.significance(null, excess, histograms=True)  # noqa: E731
+    return compared(f"LLR tails against {TOYS:,} toys: top, 99 bins", toys, exact, verb)
+
+
+def peers():
+    warnings.simplefilter("ignore")
+    rows = (row for case, settings in CASES.items() for row in against_pyhf(case, *settings))
+    print_table(
+        "Milliseconds, with 10 % on the background (pyhf's model is built beforehand)",
+        ["Task", "Peer", "That number alone", "Whole verb", "Ratio, alone", "Ratio, verb"],
+        [*rows, against_toys()],
+    )
+
+
+def size_row(events, weighted, folder):
+    rng = np.random.default_rng(0)
+    samples, files = [], [folder / "background.parquet", folder / "signal.parquet"]
+    for file, power in zip(files, (3, 0.3), strict=True):
+        columns = {"score": rng.random(events // 2) ** power}
+        if weighted:
+            columns["weight"] = 0.5 + rng.random(events // 2)
+        pd.DataFrame(columns).to_parquet(file, compression=None, use_dictionary=False)
+        samples.append(columns)
+    python = seconds(lambda: le.significance(*samples, background_yield=1e3, signal_yield=20), 2)
+    yields = "--background-yield", 1e3, "--signal-yield", 20
+    wall, _, megabytes = measure_process(
+        sys.executable, "-m", "lookeverywhere", "significance", *files, *yields
+    )
+    return f"{events:,}", "yes" if weighted else "no", python, wall, round(megabytes)
+
+
+def sizes():
+    with tempfile.TemporaryDirectory() as folder:
+        print_table(
+            "Scores in all, half of them background",
+            ["Scores", "Weighted", "Python, s", "Command from Parquet, s", "Its peak MB"],
+            (
+                size_row(10**power, weighted, Path(folder))
+                for weighted in (False, True)
+                for power in (3, 6, 7)
+            ),
+        )
+
+
+if __name__ == "__main__":
+    for table in peers, sizes:
+        if sys.argv[1:] in ([], [table.__name__]):
+            table()

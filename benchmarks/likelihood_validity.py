@@ -1,0 +1,183 @@
+"""Are the observed p-values of `significance` valid, down to 1e-4?
+
+Each pseudo-experiment redraws the observed events and all simulated samples under the null, and
+goes through the default binning again. To reach 1e-4 in few draws, most are drawn with too much
+signal-like data or too little signal-like simulation, and weighted back (importance sampling).
+"""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from common import print_table
+from scipy import special
+
+from lookeverywhere.likelihood.binning import Scores
+from lookeverywhere.likelihood.inputs import Inputs
+from lookeverywhere.likelihood.observed import observed_pvalue
+from lookeverywhere.likelihood.templates import build_templates
+
+LEVELS = (1e-2, 1e-3, 1e-4)
+PUSHES = np.array([0.0, 2.6, 3.7])  # in sigma
+# The background is uniform in the score, which loses nothing: the binning goes by ranks.
+CELLS = np.concatenate([[0], special.expit(np.linspace(-9, 9, 300)), [1]])
+CENTRES, WIDTHS = (CELLS[1:] + CELLS[:-1]) / 2, np.diff(CELLS)
+
+
+def peaked(scores):
+    return (1 - scores) ** -0.7
+
+
+def in_both_tails(scores):
+    return peaked(scores) + peaked(1 - scores)
+
+
+def sloped(scores):
+    return 1 + 0.3 * scores
+
+
+@dataclass
+class Case:
+    name: str
+    background: float
+    signal: float
+    # Each background sample's number of events and share of the yield.
+    simulated: tuple = ((200, 1.0),)
+    shape: Callable = peaked
+    weights: Callable | None = None
+    uncertainty: float = 0.0
+    bins: int | None = None
+    alternative: str = "additive"
+    # Whether the samples' sizes fluctuate and the yield with them, as after a selection.
+    selected: bool = False
+    draws: int = 4500
+
+
+def log_normal(rng, size):
+    return rng.lognormal(0, 1, size)
+
+
+def one_fifth_negative(rng, size):
+    return rng.choice([1.0, -1.0], size, p=[0.8, 0.2])
+
+
+CASES = [
+    Case("3 events, 200 simulated", 3, 5),
+    Case("50 events, 60 simulated", 50, 20, ((60, 1),)),
+    Case("200 events, 200 simulated", 200, 40),
+    Case("200 events, 5,000 simulated", 200, 20, ((5000, 1),)),
+    Case("20,000 events, 400 simulated", 20_000, 2000, ((400, 1),)),
+    Case("the same, yield taken from the simulation", 20_000, 2000, ((400, 1),), selected=True),
+    Case("the same, signal shaped almost as background", 20_000, 2000, ((400, 1),), sloped, selected=True),
+    Case("the same, signal in both tails", 20_000, 2000, ((400, 1),), in_both_tails, selected=True),
+    Case("200 events, 100 simulated, yield taken from them", 200, 40, ((100, 1),), selected=True),
+    Case("100 events, 200 simulated, 30 equal bins", 100, 30, bins=30),
+    Case("200 events, 1,000 simulated, log-normal weights", 200, 40, ((1000, 1),), weights=log_normal),
+    Case("the same, a fifth of weights negative", 200, 40, ((1000, 1),), weights=one_fifth_negative),
+    Case("300 events, two samples of 3,000 and 60", 300, 50, ((3000, 0.5), (60, 0.5))),
+    Case("5 events, 200 simulated, yield +-30 %", 5, 6, uncertainty=0.3, draws=900),
+    Case("300 events, 1,000 simulated, yield +-20 %", 300, 50, ((1000, 1),), uncertainty=0.2),
+    Case("the same, signal shaped almost as background", 300, 50, ((1000, 1),), sloped, None, 0.2),
+    Case("replacement, 100 events, 800 simulated", 100, 120, ((800, 1),), sloped, alternative="replacement"),
+    Case("replacement, 5,000 events, 400 simulated", 5000, 5500, ((400, 1),), sloped, alternative="replacement"),
+]  # fmt: skip
+
+
+def scores_in(cells, rng):
+    return np.repeat(CELLS[:-1], cells) + np.repeat(WIDTHS, cells) * rng.random(cells.sum())
+
+
+class Sampler:
+    """Null experiments, pushed towards a false discovery by each of PUSHES in turn."""
+
+    def __init__(self, case):
+        self.case = case
+        self.signal = case.shape(CENTRES) * WIDTHS / (case.shape(CENTRES) @ WIDTHS)
+        excess = case.signal * self.signal / WIDTHS / case.background
+        excess -= case.alternative == "replacement"
+        top = 1 / case.bins if case.bins else 25 / sum(size for size, _ in case.simulated)
+        for tail in top > CENTRES, 1 - top < CENTRES:  # an end bin cannot tell these cells apart
+            excess[tail] = excess[tail] @ WIDTHS[tail] / WIDTHS[tail].sum()
+        direction, self.spread = np.log1p(excess), np.log1p(case.uncertainty)
+        information = self.spread**2 * case.background
+        direction -= information / (1 + information) * (direction @ WIDTHS)
+        strengths = np.geomspace(1e-3, 5, 300) / np.abs(direction).max()
+        reached = [self.distance(strength * direction) for strength in strengths]
+        self.tilts = np.interp(PUSHES, [0, *reached], [0, *strengths])[:, None] * direction
+
+    def laws(self, tilt):
+        """The expected data and simulated events in each cell, and the mean of theta."""
+        case = self.case
+        samples = []
+        for size, share in case.simulated:
+            cells = size * WIDTHS * np.exp(-tilt * case.background * share / size)
+            samples.append(cells if case.selected else size * cells / cells.sum())
+        theta = self.spread * case.background * (tilt @ WIDTHS)
+        return case.background * WIDTHS * np.exp(tilt), samples, theta
+
+    def distance(self, tilt):
+        rates, samples, theta = self.laws(tilt)
+        total = special.kl_div(rates, self.case.background * WIDTHS).sum() + theta**2 / 2
+        for (size, _), cells in zip(self.case.simulated, samples, strict=True):
+            total += special.kl_div(cells, size * WIDTHS).sum()
+        return np.sqrt(2 * max(total, 0))
+
+    def draw(self, push, laws, rng):
+        """One p-value, and the weight that makes it a draw from the null."""
+        case, (rates, samples, mean_theta) = self.case, laws[push]
+        observed, theta = rng.poisson(rates), rng.normal(mean_theta)
+        sizes, shares = zip(*case.simulated, strict=True)
+        cells = [
+            rng.poisson(means) if case.selected else rng.multinomial(size, means / means.sum())
+            for size, means in zip(sizes, samples, strict=True)
+        ]
+        drawn = np.array([observed, *cells])
+        log_chances = [
+            np.sum(drawn * np.log([rates, *samples]) - [rates, *samples]) - (theta - mean) ** 2 / 2
+            for rates, samples, mean in laws
+        ]
+        weight = len(PUSHES) * special.softmax(log_chances)[0]
+        # The stated yield is a measurement of the true one, with the stated uncertainty.
+        stated = case.background * np.exp(-self.spread * theta) * np.sum(cells) / sum(sizes)
+        inputs = Inputs(
+            [Scores(scores_in(one, rng), case.weights and case.weights(rng, one.sum())) for one in cells],
+            [stated * share for share in shares],
+            Scores(scores_in(rng.multinomial(max(sizes), self.signal), rng), None),
+            case.signal,
+            Scores(scores_in(observed, rng), None),
+        )  # fmt: skip
+        templates = build_templates(
+            inputs,
+            bins=case.bins,
+            cut=None,
+            alternative=case.alternative,
+            background_uncertainty=case.uncertainty,
+            simulation_statistics=True,
+            notes=[],
+        )
+        return np.exp(observed_pvalue(templates, templates.observed)[0]), weight
+
+
+def row(case, rng, effort):
+    sampler = Sampler(case)
+    laws = [sampler.laws(tilt) for tilt in sampler.tilts]
+    draws = len(PUSHES) * round(effort * case.draws / len(PUSHES))
+    pvalues, weights = np.transpose(
+        [sampler.draw(n % len(PUSHES), laws, rng) for n in range(draws)]
+    )
+    cells = []
+    for level in LEVELS:
+        alarms = (pvalues <= level) * weights / level
+        cells.append(f"{alarms.mean():.2f} +- {alarms.std() / np.sqrt(draws):.2f}")
+    return case.name, f"{draws:,}", *cells
+
+
+if __name__ == "__main__":
+    effort = float(sys.argv[1]) if len(sys.argv) > 1 else 1.0
+    rng = np.random.default_rng(0)
+    print_table(
+        "False alarms, as a multiple of the level (valid: at most 1)",
+        ["Null", "Draws", *(f"p <= {level:g}" for level in LEVELS)],
+        (row(case, rng, effort) for case in CASES),
+    )
