@@ -22,6 +22,18 @@ def small_verb():
     return module.small_verb
 
 
+@pytest.fixture(scope="module")
+def client():
+    pytest.importorskip("distributed")
+    from lookeverywhere.toys.cluster import connect
+
+    environment = dict(os.environ)  # Dask sets its workers' variables in this process too
+    with connect("local", 2) as client:
+        yield client
+    os.environ.clear()
+    os.environ.update(environment)
+
+
 @pytest.fixture
 def start():
     """Start Python with these arguments, in a process group of its own as a shell would."""

@@ -205,6 +205,20 @@ def test_unusable_folder_is_refused_before_the_work(small_verb, tmp_path):
             small_verb(tmp_path / out, before=fail_at(0))
 
 
+def test_result_that_cannot_be_read_is_kept(small_verb, unfinished):
+    (unfinished / "result.json").write_text("{}")
+    with pytest.raises(InputError, match="not a lookeverywhere result"):
+        small_verb(unfinished, before=fail_at(30))
+    assert small_verb(unfinished, overwrite=True) == small_verb()
+
+
+@pytest.mark.parametrize("bad", [{"jobs": 0}, {"jobs": 10**6}, {"rng": -1}, {"rng": "one"}])
+def test_bad_option_leaves_no_folder(small_verb, tmp_path, bad):
+    with pytest.raises(InputError, match="whole number"):
+        small_verb(tmp_path / "run", **bad)
+    assert not (tmp_path / "run").exists()
+
+
 def test_sigkill_at_random_moments(start_small_verb, tmp_path, assert_resumes):
     for delay in np.random.default_rng(0).uniform(0, 0.3, 6):
         saved = set(saved_indices(tmp_path))

@@ -14,15 +14,6 @@ psutil = pytest.importorskip("psutil")
 cluster = pytest.importorskip("lookeverywhere.toys.cluster")
 
 
-@pytest.fixture(scope="module")
-def client():
-    environment = dict(os.environ)  # Dask sets its workers' variables in this process too
-    with cluster.connect("local", 2) as client:
-        yield client
-    os.environ.clear()
-    os.environ.update(environment)
-
-
 def shipments(client):
     names = client.run(lambda dask_worker: list(dask_worker.plugins)).values()
     return [name for plugins in names for name in plugins if name.startswith("lookeverywhere")]

@@ -12,13 +12,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from queue import Empty, SimpleQueue
 from typing import Any, Self
 
-from lookeverywhere.errors import InputError, ToyError, check_count, require_extra
+from lookeverywhere.errors import InputError, ToyError, require_extra
 from lookeverywhere.toys.chunks import Chunk, Series
 from lookeverywhere.toys.progress import tell
 from lookeverywhere.toys.threads import (
     POLL_SECONDS,
     Abandoned,
-    available_cores,
+    check_jobs,
     one_thread,
     working_for,
 )
@@ -37,10 +37,12 @@ ATTEMPTS = 3
 @contextmanager
 def connect(scheduler: str, jobs: int | None) -> Iterator[distributed.Client]:
     """A client of the scheduler at this address, or of `jobs` new processes for 'local'."""
+    # It would log a traceback for a lost connection, which `DaskWorkers` reports in a line.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     with ExitStack() as stack:
         address = stack.enter_context(_local_cluster(jobs)) if scheduler == "local" else scheduler
         try:
-            client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+            client = _Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise InputError(
                 f"Cannot reach a Dask scheduler at {scheduler!r}: {str(error).rstrip('.')}. Give "
@@ -50,6 +52,15 @@ def connect(scheduler: str, jobs: int | None) -> Iterator[distributed.Client]:
         yield stack.enter_context(client)
 
 
+class _Client(distributed.Client):
+    def start(self, **options: Any) -> None:
+        try:
+            super().start(**options)
+        except Exception:
+            self.close()  # left to the garbage collector, this can deadlock the next client
+            raise
+
+
 @contextmanager
 def _local_cluster(jobs: int | None) -> Iterator[distributed.LocalCluster]:
     # With this variable set, glibc hands back every large block at once and faults it in again.
@@ -57,7 +68,7 @@ def _local_cluster(jobs: int | None) -> Iterator[distributed.LocalCluster]:
     with (
         dask.config.set(settings),
         distributed.LocalCluster(
-            n_workers=available_cores() if jobs is None else check_count("jobs", jobs),
+            n_workers=check_jobs(jobs),
             threads_per_worker=1,
             memory_limit=0,  # Dask would pause a worker for good at its share of the memory
             security=True,  # or any user of this machine could run code as us

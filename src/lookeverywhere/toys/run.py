@@ -17,7 +17,7 @@ from lookeverywhere.results.base import Result
 from lookeverywhere.results.provenance import Provenance
 from lookeverywhere.toys.checkpoints import Checkpoints, Header, read_headers
 from lookeverywhere.toys.runner import Runner
-from lookeverywhere.toys.threads import available_cores, one_thread
+from lookeverywhere.toys.threads import check_jobs, one_thread
 
 Seed = int | np.integer[Any] | np.random.SeedSequence | np.random.Generator | None
 Folder = str | os.PathLike[str] | None
@@ -42,7 +42,7 @@ def run_verb(
 
     The runner keeps its toys in `out` too, and takes up those that an earlier call left there.
     """
-    threads = available_cores() if jobs is None else check_count("jobs", jobs)
+    threads = check_jobs(jobs)
     if client is not None:
         from lookeverywhere.toys.cluster import check_client
 
@@ -55,7 +55,7 @@ def run_verb(
     folder = Path(out)
     with _locked(folder):
         if overwrite:
-            header = Header(provenance, replaces=_saved_run(folder, unless_damaged=True))
+            header = Header(provenance, replaces=_saved_run(folder))
         else:
             header = _continued(folder, provenance, any_seed=rng is None)
         checkpoints = Checkpoints(folder, header, overwrite=overwrite)
@@ -81,7 +81,7 @@ def _continued(folder: Path, provenance: Provenance, *, any_seed: bool) -> Heade
     headers, saved = read_headers(folder), _saved_run(folder)
     if any_seed and (earlier := headers[0].provenance if headers else saved):
         provenance = replace(provenance, seed=earlier.seed)
-    may_replace = any(header.replaces == saved for header in headers)
+    may_replace = saved is not None and any(header.replaces == saved for header in headers)
     if not may_replace:
         storage.refuse_other_run(folder, provenance)
     continued = Header(provenance, replaces=saved if may_replace else None)
@@ -90,15 +90,11 @@ def _continued(folder: Path, provenance: Provenance, *, any_seed: bool) -> Heade
     return continued
 
 
-def _saved_run(folder: Path, *, unless_damaged: bool = False) -> Provenance | None:
-    if not (folder / storage.RESULT_FILE).exists():
-        return None
+def _saved_run(folder: Path) -> Provenance | None:
     try:
         return Provenance(**storage.read_document(folder)["provenance"])
-    except InputError:
-        if unless_damaged:
-            return None
-        raise
+    except (InputError, KeyError, TypeError):  # no result, or none that can be read
+        return None
 
 
 @contextmanager
@@ -119,6 +115,6 @@ def _locked(folder: Path) -> Iterator[None]:
         except OSError as error:
             cause = "it is a file" if folder.is_file() else error.strerror
             raise InputError(
-                f"Cannot write to {folder}: {cause}. Choose another folder."
+                f"Cannot write to {folder}: {cause}. Put that right, or choose another folder."
             ) from error
         yield

@@ -13,6 +13,9 @@ from typing import Any, Self
 
 from threadpoolctl import ThreadpoolController
 
+from lookeverywhere.errors import check_count
+
+MOST_JOBS = 4096
 POLL_SECONDS = 0.1
 UNWIND_SECONDS = 1.0  # how long Ctrl-C waits for a call into compiled code to return
 # A library reads these as it loads, so they reach one that a toy is the first to import.
@@ -161,6 +164,10 @@ def _libraries(module_count: int) -> Any:
 
 _limit = _Limit()
 one_thread = _limit.hold
+
+
+def check_jobs(jobs: int | None) -> int:
+    return available_cores() if jobs is None else check_count("jobs", jobs, most=MOST_JOBS)
 
 
 def available_cores() -> int:
