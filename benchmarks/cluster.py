@@ -71,6 +71,6 @@ def cheap_toys(count):
 
 
 if __name__ == "__main__":
-    scaling(events=5_000, toys=400)
-    long_runs(core_seconds=2 * scaling(PAPER_EVENTS, toys=60))
+    scaling(events=5_000, toys=200)
+    long_runs(core_seconds=2 * scaling(PAPER_EVENTS, toys=40))
     cheap_toys(1_000_000)

@@ -14,14 +14,9 @@ from typing import Any, Self
 
 from lookeverywhere.errors import InputError, ToyError, require_extra
 from lookeverywhere.toys.chunks import Chunk, Series
+from lookeverywhere.toys.cores import check_jobs, one_thread
 from lookeverywhere.toys.progress import tell
-from lookeverywhere.toys.threads import (
-    POLL_SECONDS,
-    Abandoned,
-    check_jobs,
-    one_thread,
-    working_for,
-)
+from lookeverywhere.toys.threads import POLL_SECONDS, Abandoned, working_for
 
 require_extra("cluster", "Running on Dask")
 

@@ -16,8 +16,8 @@ from lookeverywhere.results import storage
 from lookeverywhere.results.base import Result
 from lookeverywhere.results.provenance import Provenance
 from lookeverywhere.toys.checkpoints import Checkpoints, Header, read_headers
+from lookeverywhere.toys.cores import check_jobs, one_thread
 from lookeverywhere.toys.runner import Runner
-from lookeverywhere.toys.threads import check_jobs, one_thread
 
 Seed = int | np.integer[Any] | np.random.SeedSequence | np.random.Generator | None
 Folder = str | os.PathLike[str] | None

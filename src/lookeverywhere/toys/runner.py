@@ -11,9 +11,10 @@ import numpy as np
 from lookeverywhere.arrays import Floats
 from lookeverywhere.toys.checkpoints import Checkpoints
 from lookeverywhere.toys.chunks import Series, Toy, stream
+from lookeverywhere.toys.cores import available_cores, one_thread
 from lookeverywhere.toys.progress import Progress, tell
 from lookeverywhere.toys.tally import StopAfter, Tally
-from lookeverywhere.toys.threads import Threads, available_cores, one_thread, stop_if_abandoned
+from lookeverywhere.toys.threads import Threads, stop_if_abandoned
 
 if TYPE_CHECKING:
     from lookeverywhere.toys.cluster import DaskWorkers

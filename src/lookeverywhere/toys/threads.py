@@ -1,25 +1,17 @@
-"""Worker threads that Ctrl-C need not wait for, each with BLAS and OpenMP on one thread."""
+"""Worker threads that Ctrl-C need not wait for."""
 
 import ctypes
-import os
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import lru_cache
+from contextlib import contextmanager
 from queue import Empty, SimpleQueue
 from typing import Any, Self
 
-from threadpoolctl import ThreadpoolController
+from lookeverywhere.toys.cores import hold_new_thread
 
-from lookeverywhere.errors import check_count
-
-MOST_JOBS = 4096
 POLL_SECONDS = 0.1
 UNWIND_SECONDS = 1.0  # how long Ctrl-C waits for a call into compiled code to return
-# A library reads these as it loads, so they reach one that a toy is the first to import.
-_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _this_thread = threading.local()
 
 
@@ -100,75 +92,9 @@ class Threads:
 
     def _work(self) -> None:
         try:
-            _limit.hold_new_thread()
+            hold_new_thread()
             with working_for(self):
                 while (arguments := self._tasks.get()) and not self.closed:
                     self._outcomes.put(self._function(*arguments))
         except BaseException as error:
             self._outcomes.put(error)
-
-
-class _Limit:
-    """Holds the process's libraries to one thread for as long as anybody needs it."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._holders = 0
-        self._undo = ExitStack()
-
-    @contextmanager
-    def hold(self) -> Iterator[None]:
-        with self._lock:
-            if not self._holders:
-                self._undo.enter_context(_limit_process())
-                self._openmp = _libraries(len(sys.modules)).select(user_api="openmp")
-            self._holders += 1
-        try:
-            with self._openmp.limit(limits=1):
-                yield
-        finally:
-            with self._lock:
-                self._holders -= 1
-                if not self._holders:
-                    self._undo.close()
-
-    def hold_new_thread(self) -> None:
-        """OpenMP keeps its limit per thread, and a new thread does not inherit it."""
-        self._openmp.limit(limits=1)
-
-
-@contextmanager
-def _limit_process() -> Iterator[None]:
-    variables = {name: os.environ[name] for name in _THREAD_VARIABLES if name in os.environ}
-    loaded = _libraries(len(sys.modules))
-    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
-    try:
-        with loaded.select(user_api="blas").limit(limits=1):
-            yield
-    finally:
-        for name in _THREAD_VARIABLES:
-            del os.environ[name]
-        os.environ.update(variables)
-        if not variables:  # libraries that loaded meanwhile get the threads they would have had
-            known = {library.filepath for library in loaded.lib_controllers}
-            for library in _libraries(len(sys.modules)).lib_controllers:
-                if library.filepath not in known:
-                    library.set_num_threads(available_cores())
-
-
-@lru_cache(maxsize=1)
-def _libraries(module_count: int) -> Any:
-    """The search takes milliseconds, and can find something new only after an import."""
-    return ThreadpoolController()
-
-
-_limit = _Limit()
-one_thread = _limit.hold
-
-
-def check_jobs(jobs: int | None) -> int:
-    return available_cores() if jobs is None else check_count("jobs", jobs, most=MOST_JOBS)
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
