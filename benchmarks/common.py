@@ -43,3 +43,21 @@ def print_table(title, header, rows):
     for row in rows:
         cells = (f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in row)
         print(f"| {' | '.join(cells)} |", flush=True)
+
+
+LHCO_FEATURES = ["mj1", "delta_mj", "tau21_j1", "tau21_j2"]
+
+
+def lhco_pools():
+    """The LHC Olympics background and signal in the signal region, with the usual features."""
+    import lookeverywhere as le
+
+    files = (data_folder() / f"lhco/sr_{name}.parquet" for name in ("background", "signal"))
+    return [le.read(file, LHCO_FEATURES) for file in files]
+
+
+def run_parts(parts):
+    """Run the functions that the command line names, or all of them."""
+    by_name = {part.__name__: part for part in parts}
+    for name in sys.argv[1:] or by_name:
+        by_name[name]()

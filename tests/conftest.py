@@ -3,8 +3,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import matplotlib
+import numpy as np
 import pytest
 from hypothesis import settings
+from scipy import stats
 
 from lookeverywhere.cli.app import main
 
@@ -39,3 +41,16 @@ def command(capsys):
         return Finished(exit.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def assert_valid():
+    """Fails if p <= a comes more often than a, beyond what chance does once in 2,000 times."""
+
+    def check(pvalues, levels=(0.01, 0.05, 0.2, 0.5)):
+        for level in levels:
+            alarms = int(np.sum(np.asarray(pvalues) <= level))
+            chance = stats.binom.sf(alarms - 1, len(pvalues), level)
+            assert chance > 5e-4, f"p <= {level} in {alarms} of {len(pvalues)} null samples"
+
+    return check

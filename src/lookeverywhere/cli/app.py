@@ -2,7 +2,6 @@
 
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -14,8 +13,7 @@ VERBS = ("demo", "search", "scan", "calibrate", "inject", "significance", "train
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for verb in VERBS:
-    if find_spec(f"lookeverywhere.cli.{verb}"):
-        app.command(verb)(getattr(import_module(f"lookeverywhere.cli.{verb}"), verb))
+    app.command(verb)(getattr(import_module(f"lookeverywhere.cli.{verb}"), verb))
 
 
 def _print_version(asked: bool) -> None:

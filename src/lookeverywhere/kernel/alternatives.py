@@ -39,9 +39,9 @@ class Alternatives:
     coefficients: Floats  # of x^2, x^3, ...
 
     @property
-    def powers(self) -> Floats:
-        """The m of the sums that `of_regions` needs."""
-        return np.arange(1.0, len(self.coefficients) + 2)
+    def powers(self) -> int:
+        """The largest m of the sums that `of_regions` needs."""
+        return len(self.coefficients) + 1
 
     def of_regions(self, power_sums: Floats) -> Floats:
         """For S_m as (power, region), the strengths and their psi as (region, 2, strength)."""

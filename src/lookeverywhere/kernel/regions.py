@@ -3,20 +3,21 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numba import njit
 
 from lookeverywhere.arrays import Array, Floats, Ints
 from lookeverywhere.kernel.alternatives import STRENGTHS, Alternatives
-from lookeverywhere.kernel.grid import Axis, Grid, shape_of, weighted_sums
+from lookeverywhere.kernel.grid import Axis, Grid, profile_bank, shape_of, weighted_sums
 from lookeverywhere.stats.quantiles import bin_numbers
 from lookeverywhere.toys.runner import Runner
 
 _LEAST_SQUARES = 2.0  # a region with a smaller S_2 is all but empty
 _BROAD_SHARE = 0.15  # of all events
 _BROAD_WEIGHT = 0.05
-_LOG_SMALLEST_TERM = -14.0  # skipping a term lowers T, which keeps the p-value valid
+_LOG_SMALLEST_TERM = -12.0  # skipping a term lowers T, which keeps the p-value valid
 _BLOCK_REGIONS = 30_000
 
 
@@ -85,9 +86,9 @@ def build_subset(
 class PowerSums:
     """S_m as (power, region), a block of regions at a time so that the work stays in cache."""
 
-    def __init__(self, events: Ints, axes: Sequence[Axis], powers: Floats) -> None:
+    def __init__(self, events: Ints, axes: Sequence[Axis], powers: int) -> None:
         self.events = events.astype(float)
-        self.first, *self.others = (axis.profiles ** powers[:, None, None] for axis in axes)
+        self.first, *self.others = (_profile_powers(bins, powers) for bins in shape_of(axes))
         self.per_first = math.prod(len(axis.profiles) for axis in axes[1:])
         step = self.per_first * max(1, _BLOCK_REGIONS // self.per_first)
         starts = range(0, self.per_first * len(axes[0].profiles), step)
@@ -105,6 +106,11 @@ class PowerSums:
             if start < stop:
                 sums[:, start:stop] = self.block(block)[:, regions[start:stop] - block.start]
         return sums
+
+
+@lru_cache(maxsize=32)
+def _profile_powers(bins: int, powers: int) -> Floats:
+    return np.cumprod([profile_bank(bins)] * powers, axis=0, dtype=float)
 
 
 @njit(nogil=True, cache=True)

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,7 +24,16 @@ def write_report(result: Result, folder: Path) -> None:
         plots.append((panel, _data_url(figure)))
         with atomic_write(folder / f"{panel.name}.pdf") as file:
             figure.savefig(file, format="pdf")
-    with atomic_write(folder / REPORT_FILE) as file:
+    page = folder / REPORT_FILE
+    # A replaced report's plots would pass for this one's.
+    earlier = (
+        re.findall(r'<figure id="([\w-]+)"', page.read_text("utf-8", "replace"))
+        if page.exists()
+        else []
+    )
+    for name in set(earlier) - {panel.name for panel, _ in plots}:
+        (folder / f"{name}.pdf").unlink(missing_ok=True)
+    with atomic_write(page) as file:
         file.write(_render("page.html", result, plots).encode())
 
 

@@ -113,7 +113,7 @@ class Calibration(Result):
         )
         facts = {curve.name.capitalize(): curve.in_words() for curve in self.curves}
         facts |= {
-            "Toys": f"{self.toys:,} pseudo-experiments of {self.data_events:,} data events against {against}",
+            "Toys": f"{self.toys:,} of {self.data_events:,} data events against {against}",
             "Background": "a two-dimensional Gaussian"
             if self.pool_ratio is None
             else f"a pool {self.pool_ratio:.3g} times the size of data and template together",

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from lookeverywhere.arrays import Floats
+from lookeverywhere.arrays import Floats, Ints
 from lookeverywhere.results.base import Result, Summary, Table
 from lookeverywhere.results.excess import Excess, FeatureHistograms
 from lookeverywhere.results.pvalue import (
@@ -67,8 +67,8 @@ class Window:
 @dataclass(frozen=True, eq=False)
 class MassSpectrum:
     edges: Floats
-    events: Floats
-    selected: Floats | None  # the events in the best window's region
+    events: Ints
+    selected: Ints | None  # the events in the best window's region
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -117,6 +117,8 @@ def read_document(folder: Path) -> dict[str, Any]:
     try:
         document = json.loads(path.read_bytes())
         is_newer = document["format_version"] > FORMAT_VERSION
+        if not is_newer:
+            Provenance(**document["provenance"])
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except (ValueError, KeyError, TypeError) as error:

@@ -92,7 +92,7 @@ class _Training:
         self.data = np.count_nonzero(passed & marks, axis=1)
         self.template = np.count_nonzero(passed, axis=1) - self.data
         self.data_share = float(marks.mean())
-        self.keeps_all = passed.all(axis=1)
+        self.keeps_all = self.data + self.template == len(marks)
 
     def log_pvalues(self, test: Callable[..., Floats], tolerance: float) -> Floats:
         log_pvalues = test(self.data, self.template, with_tolerance(self.data_share, tolerance))

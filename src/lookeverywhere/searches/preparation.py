@@ -65,7 +65,7 @@ def _refuse_constant(name: str, ordered: list[Floats], samples: tuple[Events, Ev
     is_constant = [data[0] == data[-1] and others_expected > 15, template[0] == template[-1]]
     if any(is_constant):
         raise InputError(
-            f"Column '{name}' is constant in {samples[is_constant[1]].source} but differs in "
+            f"Column '{name}' is constant in {samples[int(is_constant[1])].source} but differs in "
             f"{samples[not is_constant[1]].source}, like a truth label. Leave it out with exclude."
         )
 

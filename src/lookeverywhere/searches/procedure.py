@@ -108,10 +108,10 @@ def make_procedure(
         options["expected"] = chances = _bin_chances(expected)
         return Procedure(KnownSearch(bins, chances, chosen, toys, tolerance), options)
 
-    options["cuts"] = _efficiencies(_DEFAULT_CUTS if cuts is None else cuts)
+    options["cuts"] = efficiencies = _efficiencies(_DEFAULT_CUTS if cuts is None else cuts)
     learner, settings = _classifier(method, early_stopping)
     order_matters = not isinstance(method, str)
-    return Procedure(learned(learner, order_matters, cuts=options["cuts"]), options | settings)
+    return Procedure(learned(learner, order_matters, cuts=efficiencies), options | settings)
 
 
 def make_procedures(

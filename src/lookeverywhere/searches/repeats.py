@@ -4,6 +4,7 @@ Repeats that come from discrete features match across two samples as often as wi
 and one-sided rounding do not, which is how both are recognised.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,9 +13,11 @@ import numpy as np
 from lookeverywhere.arrays import Array, Floats, Ints
 from lookeverywhere.errors import InputError
 
-_LOG_NO_CHANCE = np.log(1e-6)
+_LOG_NO_CHANCE = math.log(1e-6)
 _HARMLESS_SHARE = 0.005  # so few copies raise a count's variance by under 1 %
-_SPIKE = 8  # copies of one row that could pass for a signal
+_LOG_SPIKE = math.log(1e-4)  # copies of one row that are this unlikely could pass for a signal
+_SMALLEST_SPIKE = 5
+_CONTINUOUS_SHARE = 0.02  # of rows that both samples have
 _FEWEST_VALUES = 10
 _ROUNDINGS = {"nearest": 0.5, "down": 1.0, "up": 0.0}  # where between two values they part
 
@@ -36,48 +39,53 @@ class _Repeats:
         ]
         return cls(np.array(counts), (len(first), len(second)))
 
-    def missing_matches(self, ratio: float) -> float:
-        """How many fewer values than expected occur in both samples, if far too few do; else 0."""
-        share = self.sizes[0] / sum(self.sizes)
+    def own(self, sample: int) -> Ints:
+        """The counts of the values that only `sample` has."""
+        return self.counts[sample, self.counts[1 - sample] == 0]
+
+    def log_share(self, sample: int) -> float:
+        return math.log(self.sizes[sample] / sum(self.sizes))
+
+    def surplus_of_own(self, sample: int, ratio: float) -> float:
+        """How many more values than expected only `sample` has, or 0 if that could be chance.
+
+        The others must be fewer than `ratio` times their expectation. A signal cannot do that,
+        since it takes up few values.
+        """
         repeats, values = np.unique(self.counts.sum(axis=0), return_counts=True)
-        unmatched = share**repeats + (1 - share) ** repeats
-        expected, matched = values @ (1 - unmatched), np.count_nonzero(self.counts.min(axis=0))
-        slopes = np.geomspace(0.01, 50, 60)[:, None]
-        chernoff = (
-            slopes[:, 0] * matched + np.log(unmatched + (1 - unmatched) * np.exp(-slopes)) @ values
-        )
-        is_too_few = matched < ratio * expected and chernoff.min() < _LOG_NO_CHANCE
-        return float(expected - matched) if is_too_few else 0.0
+        own_chance = np.exp(repeats * self.log_share(sample))
+        expected, others = values @ (1 - own_chance), values.sum() - len(self.own(sample))
+        slopes = np.geomspace(0.01, 50, 60)
+        log_generating = np.log(own_chance + np.outer(np.exp(-slopes), 1 - own_chance)) @ values
+        log_chance = np.min(slopes * others + log_generating)  # Chernoff's bound
+        is_surplus = others < ratio * expected and log_chance < _LOG_NO_CHANCE
+        return float(expected - others) if is_surplus else 0.0
 
 
 def refuse_copied_rows(samples: Sequence[Sequence[Array]], sources: Sequence[str]) -> None:
     """`samples` holds two samples' columns."""
     repeats = _Repeats.of(*(np.sort(_row_keys(columns)) for columns in samples))
-    unmatched = repeats.counts[:, repeats.counts.min(axis=0) == 0]
-    copies = np.maximum(unmatched - 1, 0).sum(axis=1)
-    shares = copies / repeats.sizes
-    is_discrete = 2 * repeats.counts[:, repeats.counts.min(axis=0) > 0].sum() > sum(repeats.sizes)
-    are_unmatched = repeats.missing_matches(ratio=0.9) >= _FEWEST_VALUES
-    for sample in np.argsort(-shares):
-        counts, size = repeats.counts[sample], repeats.sizes[sample]
-        most = unmatched[sample].max(initial=0)
-        is_spike = most >= _SPIKE and most * np.log(size / sum(repeats.sizes)) < -2 * _SPIKE / 3
-        if (
-            np.count_nonzero(counts) >= 2 * _FEWEST_VALUES
-            and counts.sum() == size
-            and (times := np.gcd.reduce(counts)) > 1
-        ):
-            found = f"every row appears {times} times, or a multiple of that"
-        elif are_unmatched and shares[sample] > _HARMLESS_SHARE:
-            found = f"{copies[sample]:,} of {size:,} rows are repeats of another row"
-        elif is_spike and not is_discrete:
-            found = f"one row has {most:,} repeats, which the other sample lacks"
-        else:
-            continue
-        raise InputError(
-            f"{sources[sample]}: {found}. Copies fake an excess. Remove the duplicates; for a "
-            "resampled template, give the original events with weights."
-        )
+    for sample in sorted((0, 1), key=lambda one: -repeats.own(one).sum() / repeats.sizes[one]):
+        if found := _copies_in_words(repeats, sample):
+            raise InputError(
+                f"{sources[sample]}: {found}. Copies fake an excess. Remove the duplicates; for a "
+                "resampled template, give the original events with weights."
+            )
+
+
+def _copies_in_words(repeats: _Repeats, sample: int) -> str | None:
+    counts, own, size = repeats.counts[sample], repeats.own(sample), repeats.sizes[sample]
+    times = np.gcd.reduce(counts) if counts.sum() == size else 1
+    if times > 1 and np.count_nonzero(counts) >= 2 * _FEWEST_VALUES:
+        return f"every row appears {times} times, or a multiple of that"
+    copies = own.sum() - len(own)
+    if copies > _HARMLESS_SHARE * size and repeats.surplus_of_own(sample, 0.9) >= _FEWEST_VALUES:
+        return f"{copies:,} of {size:,} rows are repeats of another row"
+    is_continuous = counts.sum() - own.sum() < _CONTINUOUS_SHARE * size
+    most = own.max(initial=0)
+    if is_continuous and most >= _SMALLEST_SPIKE and most * repeats.log_share(sample) < _LOG_SPIKE:
+        return f"one row has {most:,} repeats, which the other sample lacks"
+    return None
 
 
 def _row_keys(columns: Sequence[Array]) -> Ints:
@@ -92,7 +100,8 @@ def _row_keys(columns: Sequence[Array]) -> Ints:
 
 def coarser_sample(ordered: Sequence[Floats]) -> int | None:
     """Which of two sorted float32 columns lies on a grid that the other does not, if either."""
-    if not _Repeats.of(*ordered).missing_matches(ratio=0.7):
+    repeats = _Repeats.of(*ordered)
+    if not any(repeats.surplus_of_own(sample, 0.7) for sample in (0, 1)):
         return None
     gaps = [np.diff(np.unique(column).astype(float)) for column in ordered]
     steps = [

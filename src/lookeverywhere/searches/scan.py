@@ -181,9 +181,6 @@ def _spectrum(sample: Events, planned: list[Bands]) -> tuple[Spectrum, list[str]
 
 def _mass_spectrum(spectrum: Spectrum, planned: list[Bands], best: BandTest | None) -> MassSpectrum:
     edges = np.linspace(planned[0].edges[0], planned[-1].edges[-1], _SPECTRUM_BINS + 1)
-    selected = None if best is None else best.selected_rows()
-    counts = (
-        None if rows is None else np.histogram(spectrum.mass[rows], edges)[0].astype(float)
-        for rows in (slice(None), selected)
-    )
-    return MassSpectrum(edges, *counts)
+    rows = None if best is None else best.selected_rows()
+    selected = None if rows is None else np.histogram(spectrum.mass[rows], edges)[0]
+    return MassSpectrum(edges, np.histogram(spectrum.mass, edges)[0], selected)

@@ -186,7 +186,7 @@ def _search(
         limited_by_toys=pvalue.limited_by_toys,
         log_raw_pvalue=log_raw_pvalue,
         log_extrapolated_pvalue=finding.log_extrapolated_pvalue,
-        log_calibrated_pvalue=calibration and float(calibration.correct(log_raw_pvalue)),
+        log_calibrated_pvalue=float(calibration.correct(log_raw_pvalue)) if calibration else None,
         breakdown_tolerance=breakdown_tolerance(pvalue.log, finding.log_pvalue_at, tolerance),
         null=_null_in_words(tolerance),
         method=procedure.options["method"],

@@ -12,6 +12,8 @@ from lookeverywhere.searches.pool import Columns, Pool, rows_of
 
 MODE = os.environ.get("MODE", "normal")
 _QUANTILES = (np.arange(16) + 0.5) / 16
+# A value is a lump, and no rounded continuous one, if it is this common or stands out this far.
+_LUMP_SHARE, _LUMP_EVENTS = 0.01, 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,13 +35,14 @@ def compare(
     is_side = np.arange(len(rows)) >= len(inner)
     sides = is_side & (masses < target), is_side & (masses > target)
     below, above = (masses[side].mean() for side in sides)
+    levels = _quantile_levels(min(len(lower), len(upper)))
     unmoved, moved = {}, {}
     for name, column in rows_of(columns, rows).items():
-        unmoved[name] = scores = _normal_scores(column, rng)
-        low, high = (np.quantile(scores[side], _QUANTILES) for side in sides)
+        unmoved[name] = values = _without_ties(column, rng)
+        low, high = (np.quantile(values[side], levels) for side in sides)
         slopes = (high - low) / (above - below)
         knots = low + slopes * (target - below)
-        moved[name] = _move(scores[:in_pool], masses[:in_pool] - target, knots, slopes)
+        moved[name] = _move(values[:in_pool], masses[:in_pool] - target, knots, slopes)
     return Comparison(rows, Pool(moved, len(inner)), unmoved)
 
 
@@ -55,36 +58,49 @@ def _balanced(
     return np.concatenate([sides[1 - heavy], kept]), spare
 
 
-def _normal_scores(column: Array, rng: np.random.Generator) -> Floats:
-    """Ties are broken at random: moving a tied value as one lump would fake an excess."""
-    if MODE == "raw" and np.unique(column, return_counts=True)[1].max() < 0.005 * len(column):
-        return column.astype(float)
-    shuffled = rng.permutation(len(column))
-    scores = np.empty(len(column))
-    order = shuffled[np.argsort(column[shuffled], kind="stable")]
-    scores[order] = special.ndtri((np.arange(len(column)) + 0.5) / len(column))
-    return scores
+def _quantile_levels(events: int) -> Floats:
+    """Sixteen even steps, and ever finer ones into the tails, where a sharp edge may lie."""
+    tails = _QUANTILES[0] / 4.0 ** np.arange(12, 0, -1)
+    tails = tails[tails * events >= 2]
+    return np.concatenate([tails, _QUANTILES, 1 - tails[::-1]])
 
 
-def scores_like(values: Array, known: Array, scores: Floats) -> Floats:
-    """Scores for further `values`, on the scale that gave the values `known` their `scores`."""
+def _without_ties(column: Array, rng: np.random.Generator) -> Floats:
+    """Break ties at random, since moving a tied value as one lump would fake an excess.
+
+    A continuous feature keeps its scale, on which a shift or a stretch with mass is linear.
+    """
+    values, which, counts = np.unique(column, return_inverse=True, return_counts=True)
+    within = rng.random(len(column))
+    around = np.convolve(counts, [0.5, 0, 0.5])[1:-1]
+    if np.any(counts > np.minimum(_LUMP_SHARE * len(column), 2 * around) + _LUMP_EVENTS):
+        ranks = (np.cumsum(counts) - counts)[which] + within * counts[which]
+        return special.ndtri((ranks + 0.5) / (len(column) + 1))
+    gaps = np.diff(values.astype(float), prepend=-np.inf, append=np.inf)
+    steps = np.where(counts > 1, np.minimum(gaps[1:], gaps[:-1]), 0.0)
+    return column + (within - 0.5) * np.nan_to_num(steps, posinf=1.0)[which]
+
+
+def on_scale_of(values: Array, known: Array, unmoved: Floats) -> Floats:
+    """Further `values`, on the scale on which the values `known` are `unmoved`."""
     ordered = np.sort(known)
     first, last = ordered.searchsorted(values), ordered.searchsorted(values, "right")
     # A tied value takes any of its places, evenly by the golden ratio.
     places = first + (last - first) * (np.arange(len(values)) * 0.6180339887 % 1)
-    return np.sort(scores)[np.minimum(places.astype(int), len(known) - 1)]
+    return np.sort(unmoved)[np.minimum(places.astype(int), len(known) - 1)]
 
 
 @njit(nogil=True, cache=True, error_model="numpy")
-def _move(scores: Floats, offsets: Floats, knots: Floats, slopes: Floats) -> Floats:
+def _move(values: Floats, offsets: Floats, knots: Floats, slopes: Floats) -> Floats:
     """Slide each event along its quantile line to the mass from which `offsets` are measured."""
-    moved = np.empty(len(scores))
-    for event, (score, offset) in enumerate(zip(scores, offsets)):  # noqa: B905
+    moved = np.empty(len(values))
+    for event in range(len(values)):
+        value, offset = values[event], offsets[event]
         upper = 1
-        while upper < len(knots) - 1 and score > knots[upper] + slopes[upper] * offset:
+        while upper < len(knots) - 1 and value > knots[upper] + slopes[upper] * offset:
             upper += 1
         start = knots[upper - 1] + slopes[upper - 1] * offset
         gap = knots[upper] + slopes[upper] * offset - start
-        part = min(max((score - start) / gap, 0.0), 1.0) if gap > 0 else 0.0
-        moved[event] = score - offset * ((1 - part) * slopes[upper - 1] + part * slopes[upper])
+        part = min(max((value - start) / gap, 0.0), 1.0) if gap > 0 else 0.0
+        moved[event] = value - offset * ((1 - part) * slopes[upper - 1] + part * slopes[upper])
     return moved

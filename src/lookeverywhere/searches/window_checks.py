@@ -12,7 +12,7 @@ from lookeverywhere.searches.description import describe
 from lookeverywhere.searches.finding import LOG_THREE_SIGMA, Finding, Selection, TooFewEventsError
 from lookeverywhere.searches.pool import Pool, rows_of
 from lookeverywhere.searches.procedure import Procedure
-from lookeverywhere.searches.sidebands import Comparison, compare, scores_like
+from lookeverywhere.searches.sidebands import Comparison, compare, on_scale_of
 from lookeverywhere.searches.windows import Bands
 from lookeverywhere.stats.counting import conditional_log_pvalue, with_tolerance
 from lookeverywhere.stats.tails import hypergeometric_log_tail
@@ -91,10 +91,10 @@ class BandTest:
         rows = self.comparison.rows
         others = np.setdiff1d(np.arange(len(self.spectrum.mass)), rows, assume_unique=True)
         columns = {}
-        for name, scores in self.comparison.unmoved.items():
+        for name, unmoved in self.comparison.unmoved.items():
             column = self.spectrum.columns[name]
-            further = scores_like(column[others], column[rows], scores)
-            columns[name] = np.concatenate([scores, further])
+            further = on_scale_of(column[others], column[rows], unmoved)
+            columns[name] = np.concatenate([unmoved, further])
         selection = self.finding.selection(columns)
         return None if selection is None else np.concatenate([rows, others])[selection.passed]
 

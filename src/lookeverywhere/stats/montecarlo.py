@@ -46,7 +46,7 @@ def counted_pvalue(toys: Floats, observed: float, *, stop_early: bool) -> PValue
     else:
         hits, count = len(places), len(toys)
         pvalue = (1 + hits) / (1 + count)
-    low, high = rate_interval(hits, count)
+    low, high = map(float, rate_interval(hits, count))
     log_interval = (math.log(low) if low else -math.inf, math.log(max(high, pvalue)))
     return PValue(math.log(pvalue), "sampled", log_interval, count, limited_by_toys=hits == 0)
 
@@ -69,7 +69,7 @@ def importance_pvalue(log_ratios: Floats, observed: float) -> PValue:
     return PValue(min(0.0, log), "sampled", (low, high), len(log_ratios))
 
 
-def rate_interval(hits: Floats | int, count: int, level: float = 0.95) -> tuple[Floats, Floats]:
+def rate_interval(hits: Ints | int, count: int, level: float = 0.95) -> tuple[Floats, Floats]:
     """Clopper and Pearson's interval for a rate."""
     outside = (1 - level) / 2
     low = np.where(hits > 0, special.betaincinv(hits, count - hits + 1, outside), 0.0)

@@ -1,11 +1,13 @@
 """Bin edges at quantiles that never cut through tied values."""
 
 import numpy as np
+from numba import njit
 
 from lookeverywhere.arrays import Floats, Ints
 
 # Values this close, relative to their size, are one value stored at two precisions.
 _SAME_VALUE = 2.5e-7
+_BITS = 9
 
 
 def quantile_edges(ordered: Floats, quantiles: Floats) -> Floats:
@@ -24,4 +26,19 @@ def quantile_edges(ordered: Floats, quantiles: Floats) -> Floats:
 
 
 def bin_numbers(edges: Floats, values: Floats) -> Ints:
-    return np.searchsorted(edges, values, side="right").astype(np.uint16)
+    """How many of fewer than 512 edges lie at or below each value."""
+    padded = np.full(1 << _BITS, np.inf)
+    padded[: len(edges)] = edges
+    return _bisect(padded, np.ascontiguousarray(values))
+
+
+@njit(nogil=True, cache=True)
+def _bisect(edges: Floats, values: Floats) -> Ints:
+    """Without branches, which makes it several times faster than `searchsorted`."""
+    numbers = np.empty(len(values), np.uint16)
+    for index in range(len(values)):
+        number = 0
+        for bit in range(_BITS - 1, -1, -1):
+            number += (edges[number + (1 << bit) - 1] <= values[index]) << bit
+        numbers[index] = number
+    return numbers

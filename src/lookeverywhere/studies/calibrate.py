@@ -146,7 +146,7 @@ def _curve_names(procedure: Procedure, source: Background) -> list[str]:
 def null_log_pvalues(
     procedure: Procedure, source: Background, toys: int, runner: Runner, label: str = ""
 ) -> Floats:
-    """Per toy: the smallest raw p-value, each cut's if several, and the global one if it is free."""
+    """Per toy: the smallest raw p-value, each cut's if several, and the global one if free."""
     search = procedure.search
     if not isinstance(search, KnownSearch):
         return runner.run(f"pseudo-experiments{label}", partial(_one_toy, procedure, source), toys)

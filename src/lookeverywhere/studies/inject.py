@@ -84,7 +84,7 @@ def inject(
     sources = {"background": background, "signal": signal}
     samples = read_samples(sources, features=features, exclude=exclude, where=where)
     source = Background.of(samples[0], events, template_events)
-    signal_columns = _signal_columns(*samples, source)
+    signal_columns = _signal_columns(samples[0], samples[1], source)
     levels = _levels(signal_events, source, samples[1])
     inputs = {role: sample.arrays for role, sample in zip(sources, samples, strict=True)}
     with_null = [procedure for procedure in procedures if procedure.needs_toys]

@@ -1,4 +1,4 @@
-"""Sum up the repeats of an injection study: medians, bands and the signal that a discovery takes."""
+"""Sum up an injection study: medians, bands and the signal that a discovery takes."""
 
 import math
 from collections.abc import Sequence
@@ -24,7 +24,9 @@ def injection_curve(
 ) -> InjectionCurve:
     """The arrays are (injection, repeat). With a shared `null`, that gives the global p-values."""
     if null is not None:
-        pvalues = (counted_pvalue(null, -raw, stop_early=False) for raw in log_raw_pvalues.flat)
+        pvalues = (
+            counted_pvalue(null, -float(raw), stop_early=False) for raw in log_raw_pvalues.flat
+        )
         log_pvalues = np.reshape([pvalue.log for pvalue in pvalues], log_raw_pvalues.shape)
     raw, corrected = _band(_significances(log_raw_pvalues)), _band(_significances(log_pvalues))
 

@@ -1,0 +1,28 @@
+# Each target creates the environment that it needs.
+PYTHON ?= python3
+INSTALL = -m pip install --quiet --disable-pip-version-check --only-binary :all: --editable
+
+.PHONY: demo test lint benchmarks
+
+demo: .venv/has-core
+	.venv/bin/lookeverywhere demo --out demo-report
+
+test: .venv/has-dev
+	.venv/bin/pytest -n 2 --dist worksteal
+
+lint: .venv/has-dev
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+benchmarks: .venv/has-benchmarks
+	set -e; for script in $(filter-out %/common.py,$(wildcard benchmarks/*.py)); do \
+		echo; echo "## $$script"; .venv/bin/python $$script; done
+
+.venv/bin/python:
+	$(PYTHON) -m venv .venv
+
+.venv/has-%: pyproject.toml | .venv/bin/python
+	.venv/bin/python $(INSTALL) '.$(if $(filter core,$*),,[$*])'
+	touch $@

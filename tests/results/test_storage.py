@@ -1,0 +1,125 @@
+import json
+import math
+from dataclasses import fields, replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+
+import lookeverywhere as le
+from lookeverywhere.results import storage
+from lookeverywhere.results.search import NullCurve, TopEvent
+
+DATA, TEMPLATE = le.datasets.dijets(1500, 100, rng=0), le.datasets.dijets(1500, rng=1)
+
+
+@pytest.fixture(scope="module")
+def result():
+    return le.search(DATA, TEMPLATE, features="mj1,delta_mj", rng=0)
+
+
+def search_with_every_option():
+    return le.search(
+        DATA,
+        TEMPLATE,
+        features="mj1,ratio=delta_mj/mj1",
+        where="mj1 > 0.02",
+        template_weight="1 + tau21_j1",
+        method="bdt",
+        split="kfold",
+        folds=3,
+        cuts=[0.2, 0.05],
+        early_stopping=False,
+        toys=9,
+        rng=7,
+        jobs=1,
+    )
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        search_with_every_option,
+        lambda: le.search(DATA, TEMPLATE, features="mj1", tolerance=5, toys=64),
+        lambda: le.scan(DATA, mass="tau21_j1", range=(0.4, 0.7), width=0.2, features="mj1"),
+        lambda: le.calibrate("gaussian", events=500, toys=50, method="binned", bins=3),
+        lambda: le.inject(
+            TEMPLATE, DATA, events=300, signal_events=[0, 9], repeats=2, method="binned"
+        ),
+    ],
+)
+def test_a_saved_result_is_equal_in_every_field(make, tmp_path):
+    original = make()
+    original.save(tmp_path)
+    loaded = le.load(tmp_path)
+    for field in fields(original):
+        assert repr(getattr(loaded, field.name)) == repr(getattr(original, field.name))
+    assert loaded == original
+    assert repr(loaded) == repr(original)
+    assert list(tmp_path.glob("*.pdf"))
+
+
+@given(
+    log_pvalue=st.floats(-1e6, 0),
+    anything=st.floats(),
+    text=st.text(),
+    scores=arrays.arrays(arrays.floating_dtypes(endianness="="), st.integers(0, 5)),
+)
+def test_any_values_survive_strict_json(result, log_pvalue, anything, text, scores):
+    changed = replace(
+        result,
+        log_pvalue=log_pvalue,
+        log_pvalue_interval=(-math.inf, log_pvalue),
+        notes=(text,),
+        scores=scores,
+        top_events=(TopEvent(1, anything, {text: anything}),),
+        null_curve=NullCurve(text, anything, scores, scores),
+    )
+    document, saved = storage.encode(changed)
+    loaded = storage.decode(type(result), json.loads(json.dumps(document, allow_nan=False)), saved)
+    assert repr(vars(loaded)) == repr(vars(changed))
+
+
+def test_another_runs_result_is_not_overwritten(result, tmp_path):
+    result.save(tmp_path)
+    result.save(tmp_path)
+    other = le.search(DATA, TEMPLATE, features="mj1", rng=1)
+    with pytest.raises(le.InputError, match=r"the data input differs.*seed was 0, not 1"):
+        other.save(tmp_path)
+    assert le.load(tmp_path) == result
+    other.save(tmp_path, overwrite=True)
+    assert le.load(tmp_path) == other
+    plots = {path.stem for path in tmp_path.glob("*.pdf")}
+    assert plots == {"feature-1", "region-1", "null"}
+
+
+def test_damaged_and_newer_results_are_named(result, tmp_path):
+    with pytest.raises(le.InputError, match="Cannot read"):
+        le.load(tmp_path)
+    result.save(tmp_path)
+    np.savez(tmp_path / "arrays.npz", scores=[1.0])
+    with pytest.raises(le.InputError, match="belongs to another run"):
+        le.load(tmp_path)
+    for text, message in [
+        ('{"format_version": 99}', "newer"),
+        ("{", "damaged"),
+        ('{"format_version": 1}', "damaged"),
+    ]:
+        (tmp_path / "result.json").write_text(text)
+        with pytest.raises(le.InputError, match=message):
+            le.load(tmp_path)
+        with pytest.raises(le.InputError, match=message):
+            result.save(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "folder", sorted(Path(__file__).parent.glob("format-*/*")), ids=lambda x: x.name
+)
+def test_results_of_every_format_version_open(folder):
+    loaded, saved = le.load(folder), json.loads((folder / "result.json").read_text())
+    assert loaded.summary().verdict
+    assert loaded.provenance.options == saved["provenance"]["options"]
+    assert loaded.to_dict().keys() >= saved.keys() - {"array_checksums"}
