@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 import time
+from functools import partial
 
 import numpy as np
 from common import print_table, seconds
@@ -69,9 +70,13 @@ def time_case(case):
     start = time.perf_counter()
     our_fit(*task)
     first = time.perf_counter() - start
-    ours = seconds(lambda: our_fit(*task))
-    plain = seconds(lambda: torch_fit(*task, tuned=False), repeats=2)
-    tuned = seconds(lambda: torch_fit(*task, tuned=True), repeats=2)
+    fits = [
+        partial(our_fit, *task),
+        *(partial(torch_fit, *task, tuned=tuned) for tuned in (False, True)),
+    ]
+    # In turns, so that a slow spell of the machine hits all three.
+    timings = [[seconds(fit, repeats=1) for fit in fits] for _ in range(3)]
+    ours, plain, tuned = np.min(timings, axis=0)
     return first - ours, ours / epochs, plain / epochs, tuned / epochs
 
 

@@ -9,28 +9,34 @@ import lookeverywhere as le
 
 SM_FB, EFT_FB, LUMINOSITY = 14.009, 17.125, 14.0
 
-options = command_line(__doc__, "zh_dnn")
-standard_model, eft = options.files or zh_samples()
 
-training = le.train(
-    "dnn",
-    standard_model,
-    eft,
-    bootstrap=options.bootstrap,
-    background_yield=SM_FB * LUMINOSITY,
-    signal_yield=EFT_FB * LUMINOSITY,
-    alternative="replacement",
-    rng=0,
-    out=options.out / "training",
-)
-result = le.significance(
-    training.background_scores,
-    training.signal_scores,
-    background_cross_section=SM_FB,
-    signal_cross_section=EFT_FB,
-    luminosity=LUMINOSITY,
-    alternative="replacement",
-    rng=0,
-    out=options.out,
-)
-print(training, result, f"The plot: {options.out / 'luminosity.pdf'}", sep="\n\n")
+def zh_study(model, description):
+    options = command_line(description, f"zh_{model}")
+    standard_model, eft = options.files or zh_samples()
+
+    training = le.train(
+        model,
+        standard_model,
+        eft,
+        bootstrap=options.bootstrap,
+        background_yield=SM_FB * LUMINOSITY,
+        signal_yield=EFT_FB * LUMINOSITY,
+        alternative="replacement",
+        rng=0,
+        out=options.out / "training",
+    )
+    result = le.significance(
+        training.background_scores,
+        training.signal_scores,
+        background_cross_section=SM_FB,
+        signal_cross_section=EFT_FB,
+        luminosity=LUMINOSITY,
+        alternative="replacement",
+        rng=0,
+        out=options.out,
+    )
+    print(training, result, f"The plot: {options.out / 'luminosity.pdf'}", sep="\n\n")
+
+
+if __name__ == "__main__":
+    zh_study("dnn", __doc__)

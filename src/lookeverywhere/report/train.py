@@ -55,6 +55,7 @@ def _draw_roc(roc: dict[str, Floats], ax: "Axes") -> None:
 def _draw_loss(losses: Floats, ax: "Axes") -> None:
     ax.plot(np.arange(1, len(losses) + 1), losses, ".-", color=BLUE)
     ax.locator_params(axis="x", integer=True)
+    ax.tick_params(axis="y", labelsize="small")  # a loss may change in its fourth digit only
     ax.set(xlabel="epoch", ylabel="loss")
 
 
@@ -67,4 +68,5 @@ def _draw_retrainings(result: TrainingResult, ax: "Axes") -> None:
         ax.plot(np.arange(1, len(values) + 1), values, "o", color=colour, label=label)
         ax.axhline(getattr(result, name), color=colour, linestyle="--", linewidth=1)
     ax.locator_params(axis="x", integer=True)
-    ax.set(xlabel="retraining", ylabel="expected significance / sigma")
+    ax.margins(y=0.5)
+    ax.set(xlabel="retraining", ylabel="expected significance / sigma", ylim=(0, None))

@@ -18,8 +18,8 @@ Layers = list[tuple[Tensor, Tensor]]  # each layer's matrix and bias
 class Network:
     """Layers that give one number per event: unless overridden, a classifier's log-odds."""
 
-    # A call from Python costs more than a small network's batch.
-    batches_per_call: ClassVar[int] = 64
+    # Several batches go to JAX at once, since a call from Python can cost more than a batch.
+    events_per_call: ClassVar[int] = 8192
 
     @property
     def events_per_pass(self) -> int:

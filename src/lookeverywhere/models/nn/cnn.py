@@ -27,7 +27,7 @@ class Convolutional(Network):
     width: int
     channels: int
 
-    batches_per_call: ClassVar[int] = 8
+    events_per_call: ClassVar[int] = 800
 
     @property
     def events_per_pass(self) -> int:

@@ -44,15 +44,16 @@ def convolve(images: Tensor, kernel: Tensor) -> Tensor:
     rows, columns = math.ceil((height - 2) / TILE), math.ceil((width - 2) / TILE)
     spare = ((0, rows * TILE + 2 - height), (0, columns * TILE + 2 - width), (0, 0), (0, 0))
     images = jnp.pad(images, spare)
-    strips = jnp.stack([images[i : i + PATCH] for i in range(0, rows * TILE, TILE)], axis=2)
-    patches = jnp.stack([strips[:, j : j + PATCH] for j in range(0, columns * TILE, TILE)], axis=3)
+    corners = [(TILE * row, TILE * column) for row, column in np.ndindex(rows, columns)]
+    patches = jnp.stack([images[i : i + PATCH, j : j + PATCH] for i, j in corners], axis=2)
 
     patches = jnp.dot(_OF_PATCH, patches.reshape(PATCH**2, -1)).reshape(PATCH**2, -1, channels)
     kernel = jnp.dot(_OF_KERNEL, kernel.reshape(9, -1)).reshape(PATCH**2, channels, -1)
     tiles = jnp.dot(_TO_TILE, (patches @ kernel).reshape(PATCH**2, -1))
 
-    tiles = tiles.reshape(TILE, TILE, rows, columns, events, -1).transpose(2, 0, 3, 1, 4, 5)
-    return tiles.reshape(rows * TILE, columns * TILE, events, -1)[: height - 2, : width - 2]
+    tiles = tiles.reshape(TILE, TILE, rows, columns, events, -1)
+    i, j = np.ogrid[: height - 2, : width - 2]
+    return tiles[i % TILE, j % TILE, i // TILE, j // TILE]
 
 
 def max_pool(images: Tensor) -> Tensor:

@@ -41,14 +41,16 @@ def train(
     """Train for as many epochs as the caller takes."""
     layers = network.initial_layers(rng)
     state = _initial_state(network, layers)
-    size = network.batches_per_call * batch_size
+    size = math.ceil(network.events_per_call / batch_size) * batch_size
     while True:
         order, total = rng.permutation(len(sample.inputs)), 0.0
         for start in range(0, len(order), size):
             rows = order[start : start + size]
             piece = (*(_padded(part, size) for part in sample.take(rows)), network.noise(rng, size))
             batches = math.ceil(len(rows) / batch_size)
-            layers, state, loss = _descend(network, layers, state, piece, batches, learning_rate)
+            layers, state, loss = _descend(
+                network, batch_size, layers, state, piece, batches, learning_rate
+            )
             total += float(loss)
         yield Epoch(layers, total / len(order))
 
@@ -83,17 +85,22 @@ def _outputs(network: Network, layers: Layers, inputs: Tensor) -> Tensor:
 # The default schedule hands a step's small operations to other threads, which only costs time.
 @partial(
     jax.jit,
-    static_argnums=0,
+    static_argnums=(0, 1),
     compiler_options={"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"},
 )
 def _descend(
-    network: Network, layers: Layers, state: Any, piece: Any, batches: int, learning_rate: float
+    network: Network,
+    batch_size: int,
+    layers: Layers,
+    state: Any,
+    piece: Any,
+    batches: int,
+    learning_rate: float,
 ) -> tuple[Layers, Any, Tensor]:
     """Take a step for each of the first `batches` batches of `piece`, and sum their losses."""
-    batch_size = len(piece[0]) // network.batches_per_call
     divisors = (size for size in range(1, batch_size + 1) if batch_size % size == 0)
     pass_size = min(divisors, key=lambda size: abs(math.log(size / network.events_per_pass)))
-    shape = (network.batches_per_call, -1, pass_size)
+    shape = (-1, batch_size // pass_size, pass_size)
     piece = jax.tree.map(lambda part: part.reshape(*shape, *part.shape[1:]), piece)
 
     @jax.value_and_grad
