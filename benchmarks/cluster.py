@@ -52,7 +52,7 @@ def long_runs(core_seconds):
     print_table(
         f"Projected from {core_seconds:.3g} core-seconds per toy",
         ["Run", "Toys", "Core-hours"],
-        [(name, f"{toys:,}", f"{toys * core_seconds / 3600:,.1f}") for name, toys in runs.items()],
+        [(name, f"{toys:,}", f"{toys * core_seconds / 3600:,.0f}") for name, toys in runs.items()],
     )
 
 
