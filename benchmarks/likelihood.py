@@ -6,6 +6,7 @@ Run it with `peers` or `sizes` for one table only.
 import sys
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -34,13 +35,12 @@ def templates(name, luminosity):
     return null, table.h1_fb.to_numpy() * luminosity - null
 
 
-def compared(task, peer, alone, verb):
-    theirs, ours, whole = seconds(peer, 2), seconds(alone, 10), seconds(verb, 10)
-    return (
-        task,
-        *(f"{1e3 * one:,.2f}" for one in (theirs, ours, whole)),
-        *(f"{theirs / one:,.1f}" for one in (ours, whole)),
-    )
+def compared(task, peer_alone, alone, peer_whole, verb):
+    cells = [task]
+    for peer, ours in (peer_alone, alone), (peer_whole, verb):
+        theirs, mine = seconds(peer, 2), seconds(ours, 10)
+        cells += [f"{1e3 * theirs:,.1f}", f"{1e3 * mine:.2f}", f"{theirs / mine:,.1f}"]
+    return cells
 
 
 def against_pyhf(case, name, luminosity, simulated):
@@ -53,27 +53,29 @@ def against_pyhf(case, name, luminosity, simulated):
             background, excess, histograms=True, background_uncertainty=0.1, **options
         )
 
-    def model_and_data(result):
-        workspace = pyhf.Workspace(result.to_pyhf())
-        model = workspace.model()
-        return model, workspace.data(model)
+    def row(task, infer, alone, **options):
+        specification = verb(**options).to_pyhf()
+        built = data_and_model(specification)
+        return compared(
+            f"{task}: {case}",
+            lambda: infer(*built),
+            alone,
+            lambda: infer(*data_and_model(specification)),
+            lambda: verb(**options),
+        )
 
-    likelihood = Likelihood.of(verb().templates)
-    model, data = model_and_data(verb())
-    yield compared(
-        f"Expected significance: {case}",
-        lambda: pyhf.infer.hypotest(0, data, model, test_stat="q0"),
-        likelihood.asimov_q0,
-        verb,
-    )
-    observed = np.rint(null)
-    model, data = model_and_data(verb(observed=observed))
-    yield compared(
-        f"Limit with bands: {case}",
-        lambda: pyhf.infer.intervals.upper_limits.upper_limit(data, model),
-        lambda: upper_limits(likelihood, observed, 0.95),
-        lambda: verb(observed=observed, limit=True),
-    )
+    likelihood, observed = Likelihood.of(verb().templates), np.rint(null)
+    q0 = partial(pyhf.infer.hypotest, 0, test_stat="q0")
+    yield row("Expected significance", q0, likelihood.asimov_q0)
+    limit = partial(upper_limits, likelihood, observed, 0.95)
+    scan = pyhf.infer.intervals.upper_limits.upper_limit
+    yield row("Limit with bands", scan, limit, observed=observed, limit=True)
+
+
+def data_and_model(specification):
+    workspace = pyhf.Workspace(specification)
+    model = workspace.model()
+    return workspace.data(model), model
 
 
 def against_toys():
@@ -88,16 +90,16 @@ def against_toys():
         test = SimpleTest(null, excess)
         return test.expected(), test.symmetric()
 
-    verb = lambda: le.significance(null, excess, histograms=True)  # noqa: E731
-    return compared(f"LLR tails against {TOYS:,} toys: top, 99 bins", toys, exact, verb)
+    verb = partial(le.significance, null, excess, histograms=True)
+    return compared(f"LLR tails against {TOYS:,} toys: top, 99 bins", toys, exact, toys, verb)
 
 
 def peers():
     warnings.simplefilter("ignore")
     rows = (row for case, settings in CASES.items() for row in against_pyhf(case, *settings))
     print_table(
-        "Milliseconds, with 10 % on the background (pyhf's model is built beforehand)",
-        ["Task", "Peer", "That number alone", "Whole verb", "Ratio, alone", "Ratio, verb"],
+        "Milliseconds, with 10 % on the background",
+        ["Task", "Peer, model built", "That number", "Ratio", "Peer in all", "The verb", "Ratio"],
         [*rows, against_toys()],
     )
 

@@ -51,7 +51,7 @@ class Case:
     alternative: str = "additive"
     # Whether the samples' sizes fluctuate and the yield with them, as after a selection.
     selected: bool = False
-    draws: int = 4500
+    draws: int = 3000
 
 
 def log_normal(rng, size):
@@ -62,26 +62,31 @@ def one_fifth_negative(rng, size):
     return rng.choice([1.0, -1.0], size, p=[0.8, 0.2])
 
 
+MANY = {"background": 20_000, "signal": 2000, "simulated": ((400, 1),)}
+WEIGHTED = {"background": 200, "signal": 40, "simulated": ((1000, 1),)}
+UNCERTAIN = {"background": 300, "signal": 50, "simulated": ((1000, 1),), "uncertainty": 0.2}
+REPLACED = {"shape": sloped, "alternative": "replacement"}
 CASES = [
     Case("3 events, 200 simulated", 3, 5),
-    Case("50 events, 60 simulated", 50, 20, ((60, 1),)),
-    Case("200 events, 200 simulated", 200, 40),
+    Case("50 events, 60 simulated", 50, 20, ((60, 1),), draws=1500),
     Case("200 events, 5,000 simulated", 200, 20, ((5000, 1),)),
-    Case("20,000 events, 400 simulated", 20_000, 2000, ((400, 1),)),
-    Case("the same, yield taken from the simulation", 20_000, 2000, ((400, 1),), selected=True),
-    Case("the same, signal shaped almost as background", 20_000, 2000, ((400, 1),), sloped, selected=True),
-    Case("the same, signal in both tails", 20_000, 2000, ((400, 1),), in_both_tails, selected=True),
-    Case("200 events, 100 simulated, yield taken from them", 200, 40, ((100, 1),), selected=True),
-    Case("100 events, 200 simulated, 30 equal bins", 100, 30, bins=30),
-    Case("200 events, 1,000 simulated, log-normal weights", 200, 40, ((1000, 1),), weights=log_normal),
-    Case("the same, a fifth of weights negative", 200, 40, ((1000, 1),), weights=one_fifth_negative),
+    Case("200 events, 100 simulated, which give the yield", 200, 40, ((100, 1),), selected=True),
+    Case("20,000 events, 400 simulated", **MANY, draws=1500),
+    Case("the same, and they give the yield", **MANY, selected=True),
+    Case("that, signal shaped almost as background", **MANY, shape=sloped, selected=True),
+    Case("that, signal in both tails", **MANY, shape=in_both_tails, selected=True),
+    Case("100 events, 200 simulated, 30 equal bins", 100, 30, bins=30, draws=1500),
+    Case("200 events, 1,000 simulated, log-normal weights", **WEIGHTED, weights=log_normal),
+    Case("the same, but a fifth of the weights negative", **WEIGHTED, weights=one_fifth_negative),
     Case("300 events, two samples of 3,000 and 60", 300, 50, ((3000, 0.5), (60, 0.5))),
-    Case("5 events, 200 simulated, yield +-30 %", 5, 6, uncertainty=0.3, draws=900),
-    Case("300 events, 1,000 simulated, yield +-20 %", 300, 50, ((1000, 1),), uncertainty=0.2),
-    Case("the same, signal shaped almost as background", 300, 50, ((1000, 1),), sloped, None, 0.2),
-    Case("replacement, 100 events, 800 simulated", 100, 120, ((800, 1),), sloped, alternative="replacement"),
-    Case("replacement, 5,000 events, 400 simulated", 5000, 5500, ((400, 1),), sloped, alternative="replacement"),
-]  # fmt: skip
+    Case("30,000 events, of 5,000 and 100", 30_000, 1000, ((5000, 0.8), (100, 0.2)), draws=1500),
+    Case("30,000 events, of 20,000 and 22", 30_000, 1000, ((20_000, 0.9), (22, 0.1)), draws=1500),
+    Case("5 events, 200 simulated, yield +-30 %", 5, 6, uncertainty=0.3, draws=750),
+    Case("300 events, 1,000 simulated, yield +-20 %", **UNCERTAIN),
+    Case("the same, signal shaped almost as background", **UNCERTAIN, shape=sloped),
+    Case("replacement, 100 events, 800 simulated", 100, 120, ((800, 1),), **REPLACED),
+    Case("replacement, 5,000 events, 400 simulated", 5000, 5500, ((400, 1),), **REPLACED),
+]
 
 
 def scores_in(cells, rng):
@@ -140,13 +145,13 @@ class Sampler:
         weight = len(PUSHES) * special.softmax(log_chances)[0]
         # The stated yield is a measurement of the true one, with the stated uncertainty.
         stated = case.background * np.exp(-self.spread * theta) * np.sum(cells) / sum(sizes)
-        inputs = Inputs(
-            [Scores(scores_in(one, rng), case.weights and case.weights(rng, one.sum())) for one in cells],
-            [stated * share for share in shares],
-            Scores(scores_in(rng.multinomial(max(sizes), self.signal), rng), None),
-            case.signal,
-            Scores(scores_in(observed, rng), None),
-        )  # fmt: skip
+        backgrounds = [
+            Scores(scores_in(one, rng), case.weights and case.weights(rng, one.sum()))
+            for one in cells
+        ]
+        signal = Scores(scores_in(rng.multinomial(max(sizes), self.signal), rng), None)
+        yields, data = [stated * share for share in shares], Scores(scores_in(observed, rng), None)
+        inputs = Inputs(backgrounds, yields, signal, case.signal, data)
         templates = build_templates(
             inputs,
             bins=case.bins,

@@ -82,8 +82,14 @@ def test_a_deficit_too_small_to_exclude_has_no_limit():
 @pytest.mark.parametrize("terms", [(2, 0), (0, 3), (2, 3), (-1, 8)])
 def test_coupling_gives_the_fitted_and_excluded_strengths(terms):
     result = le.significance(
-        [30.0], [10.0], observed=[36], histograms=True, limit=True, coupling=0.5, coupling_terms=terms
-    )  # fmt: skip
+        [30.0],
+        [10.0],
+        observed=[36],
+        histograms=True,
+        limit=True,
+        coupling=0.5,
+        coupling_terms=terms,
+    )
     curve = np.polynomial.Polynomial([0, *terms])
     assert curve(result.coupling.fitted) / curve(0.5) == pytest.approx(0.6, rel=1e-5)
     assert curve(result.coupling.observed_limit) / curve(0.5) == pytest.approx(

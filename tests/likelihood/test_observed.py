@@ -62,8 +62,12 @@ def test_uncertain_yield_at_high_counts_agrees_with_q0(background):
 def test_a_shift_within_the_yields_uncertainty_is_no_discovery():
     background = np.array([1e6, 1e4, 100])
     result = le.significance(
-        background, [10, 20, 30], observed=1.1 * background // 1, histograms=True, background_uncertainty=0.1
-    )  # fmt: skip
+        background,
+        [10, 20, 30],
+        observed=1.1 * background // 1,
+        histograms=True,
+        background_uncertainty=0.1,
+    )
     assert abs(result.significance) < 0.2
 
 

@@ -55,9 +55,15 @@ def test_reference_grid(real_data):
             (row.Z_median, row.Z_sym), abs=tolerance
         )
         assert (result.asimov_significance, *result.baselines.values()) == pytest.approx(
-            (row.Z_asimov_q0_bkg10, row.s_over_sqrt_b, row.s_over_sqrt_sb, row.Z_count_asimov, row.Z_asimov_q0),
+            (
+                row.Z_asimov_q0_bkg10,
+                row.s_over_sqrt_b,
+                row.s_over_sqrt_sb,
+                row.Z_count_asimov,
+                row.Z_asimov_q0,
+            ),
             abs=1e-4,
-        )  # fmt: skip
+        )
 
 
 def test_what_if_scan_matches_the_rescaled_backgrounds(real_data):

@@ -81,8 +81,10 @@ def test_toys_agree_with_the_exact_tails_on_any_number_of_threads():
     assert alpha == pytest.approx(stats.norm.sf(result.llr.symmetric), abs=0.01)
 
 
-def test_toys_give_the_tail_of_q0_where_the_formula_fails():
-    result = le.significance([0.1], [1.0], observed=[2], histograms=True, toys=50_000, rng=0)
+@pytest.mark.parametrize("uncertainty", [0, 0.01])
+def test_toys_give_the_tail_of_q0_where_the_formula_fails(uncertainty):
+    options = {"toys": 50_000, "rng": 0, "background_uncertainty": uncertainty}
+    result = le.significance([0.1], [1.0], observed=[2], histograms=True, **options)
     assert result.toys.q0_pvalue == pytest.approx(stats.poisson.sf(1, 0.1), rel=0.2)
 
 
@@ -98,7 +100,10 @@ def test_toys_can_travel_to_workers():
     templates = run().templates
     likelihood = Likelihood.of(templates)
     null = likelihood.data(templates.background)
-    for toy in _LlrBlock(SimpleTest(null.counts, templates.signal)), _Q0Block(likelihood, null):
+    for toy in (
+        _LlrBlock(SimpleTest(null.counts, templates.signal)),
+        _Q0Block(likelihood, null, null),
+    ):
         copy = pickle.loads(pickle.dumps(toy))
         assert (copy(0, np.random.default_rng(0)) == toy(0, np.random.default_rng(0))).all()
 

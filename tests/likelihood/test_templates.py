@@ -34,6 +34,20 @@ def test_a_score_that_points_the_other_way_gives_the_same():
     assert_same(run(cut=0.5), cut)
 
 
+def test_signal_in_both_tails_gets_bins_at_both_ends():
+    simulated = run(
+        np.linspace(0, 1, 2000), np.append(SIGNAL, 1 - SIGNAL) ** 1.01
+    ).templates.simulated
+    assert simulated[[0, 1, -2, -1]] == pytest.approx([25] * 4)
+
+
+def test_a_background_simulated_flat_in_a_falling_tail_keeps_its_sensitivity():
+    scores, signal = np.linspace(0, 15, 20_000), RNG.normal(10, 1, 5000)
+    options = {"background_weight": np.exp(-scores), "background_yield": 1e5, "signal_yield": 20}
+    default, fine = (run(scores, signal, None, bins=bins, **options) for bins in (None, 60))
+    assert default.llr.expected > 0.95 * fine.llr.expected
+
+
 def test_a_cut_drops_events_and_rescales_nothing():
     result = run(cut=0.5)
     assert result.background_yield == pytest.approx(100 * np.mean(BACKGROUND >= 0.5))
@@ -48,7 +62,9 @@ def test_negative_weights_give_yield_and_variance():
 
 def test_a_negative_top_bin_is_merged_and_reported():
     weights = [5, 4, 1, -2]
-    result = run([0.1, 0.5, 0.9, 0.95], background_weight=weights, background_yield=8, bins=[0, 0.4, 0.8, 1])  # fmt: skip
+    result = run(
+        [0.1, 0.5, 0.9, 0.95], background_weight=weights, background_yield=8, bins=[0, 0.4, 0.8, 1]
+    )
     assert result.templates.background.tolist() == [5, 3]
     assert result.templates.signal.sum() == pytest.approx(10)
     assert any("Merged 3 bins into 2" in note for note in result.notes)
@@ -155,10 +171,16 @@ def test_exported_histograms_give_the_same_result(tmp_path, alternative):
         ({"export": "model.xml"}, "end it in .json"),
         ({"background": filled(BACKGROUND)}, "both as scores, or both as histograms"),
         ({"histograms": True}, "do not have the same edges"),
-        ({"background": [1, 2], "signal": [1, 1], "observed": [1, 0.5], "histograms": True}, "whole numbers"),
-        ({"background": filled(BACKGROUND), "signal": filled(SIGNAL), "observed": [4, 3, 2, 1]}, "If these are counts"),
+        (
+            {"background": [1, 2], "signal": [1, 1], "observed": [1, 0.5], "histograms": True},
+            "whole numbers",
+        ),
+        (
+            {"background": filled(BACKGROUND), "signal": filled(SIGNAL), "observed": [4, 3, 2, 1]},
+            "If these are counts",
+        ),
     ],
-)  # fmt: skip
+)
 def test_bad_input_gets_a_message(options, message):
     with pytest.raises(le.InputError, match=message):
         run(**options)

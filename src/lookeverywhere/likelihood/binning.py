@@ -9,24 +9,37 @@ from lookeverywhere.arrays import Array, Floats, Ints
 
 FEWEST_EVENTS = 25  # in the outermost bin of the default binning
 _RANK_GROWTH = 1.03
-_NEGLIGIBLE_GAIN = 0.03
+_NEGLIGIBLE_GAIN = 0.01
 _BLOCK = 2**18
 
 
 @dataclass(frozen=True)
 class Histogram:
-    """Sums of weights and of their squares. The end bins are open."""
+    """Sums of weights, of their squares and of their absolute cubes. The end bins are open."""
 
     values: Floats
     variances: Floats
-    edges: Floats | None = None  # the outer two say only how far the scores go
+    cubes: Floats
+    edges: Floats | None  # the outer two say only how far the scores go
+
+    @classmethod
+    def from_contents(cls, values: Floats, variances: Floats, edges: Floats | None) -> "Histogram":
+        """Without the events, take those of one bin to be equally heavy."""
+        return cls(values, variances, variances * typical_weights(values, variances), edges)
 
     def __add__(self, other: "Histogram") -> "Histogram":
-        return Histogram(self.values + other.values, self.variances + other.variances, self.edges)
+        sums = self.values + other.values, self.variances + other.variances
+        return Histogram(*sums, self.cubes + other.cubes, self.edges)
 
     def scaled_to(self, total: float) -> "Histogram":
         factor = total / self.values.sum()
-        return Histogram(self.values * factor, self.variances * factor**2, self.edges)
+        sums = self.values * factor, self.variances * factor**2
+        return Histogram(*sums, self.cubes * factor**3, self.edges)
+
+
+def typical_weights(values: Floats, variances: Floats) -> Floats:
+    """Variance over yield. No weight exceeds the root of the sum of their squares."""
+    return variances / np.maximum(values, np.sqrt(variances) + 1e-300)
 
 
 @dataclass(frozen=True)
@@ -36,7 +49,7 @@ class Scores:
 
     def histogram(self, edges: Floats) -> Histogram:
         inner, size = edges[1:-1], len(edges) - 1
-        sums, squares = np.zeros(size), np.zeros(size)
+        sums, squares, cubes = np.zeros((3, size))
         # Block by block, so that memory does not grow with the sample.
         for start in range(0, len(self.values), _BLOCK):
             scores = self.values[start : start + _BLOCK]
@@ -48,7 +61,10 @@ class Scores:
                 weights = self.weights[start : start + _BLOCK]
                 sums += np.bincount(bins, weights, size)
                 squares += np.bincount(bins, weights**2, size)
-        return Histogram(sums, sums if self.weights is None else squares, edges)
+                cubes += np.bincount(bins, weights**2 * np.abs(weights), size)
+        if self.weights is None:
+            return Histogram(sums, sums, sums, edges)
+        return Histogram(sums, squares, cubes, edges)
 
 
 def candidate_edges(backgrounds: Sequence[Scores]) -> Floats:
@@ -122,6 +138,11 @@ def _doubling_ends(values: Floats, variances: Floats) -> Ints:
     ends = np.searchsorted(secure, targets) + 1
     # Many events with one score overshoot the target, and get a bin to themselves.
     ends = np.union1d(ends, ends[secure[ends - 1] >= 2 * targets] - 1)
+    if len(ends):
+        # Where weights grow inwards, most of the yield is still to come: go on by doubling that.
+        yields = sums[ends[-1] - 1] * 2.0 ** np.arange(1, 64)
+        further = np.searchsorted(np.maximum.accumulate(sums), yields[yields <= sums[-1] / 2])
+        ends = np.union1d(ends, further + 1)
     held = np.append(0, squares)[ends]
     return ends[(np.diff(held, prepend=0) > 0) & (held < squares[-1])]
 

@@ -123,12 +123,10 @@ class _CountingTest:
 
         log_null = log_chance(0.0)
         start = np.array(guess.observed)
-        return float(self._solve(lambda mu: np.array(log_chance(mu) - log_null), start, 1e-5))
+        return float(self._solve(lambda mu: np.array(log_chance(mu) - log_null), start))
 
-    def _solve(
-        self, log_cls: Callable[[Floats], Floats], start: Floats, tolerance: float = 3e-4
-    ) -> Floats:
-        return _excluded(log_cls, start, self.likelihood, self.level, tolerance)
+    def _solve(self, log_cls: Callable[[Floats], Floats], start: Floats) -> Floats:
+        return _excluded(log_cls, start, self.likelihood, self.level, tolerance=3e-5)
 
     def _chance_up_to(self, statistic: Statistic, strength: float, threshold: int) -> float:
         grid, log_chances = statistic.distribution(self._counts(strength))

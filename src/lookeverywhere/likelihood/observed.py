@@ -11,9 +11,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import special
 
 from lookeverywhere.arrays import Floats
+from lookeverywhere.likelihood.binning import typical_weights
 from lookeverywhere.likelihood.convolution import Counts, log_tail
 from lookeverywhere.likelihood.profile import Likelihood
 from lookeverywhere.likelihood.roots import solve
@@ -23,6 +25,7 @@ from lookeverywhere.results.templates import Templates
 _THETA_NODES = 0.7 * np.arange(-8, 9)
 _GAUSSIAN_COUNT = 1e10  # a Poisson count with this mean stands in for a Gaussian measurement
 _DEEPEST_DEFICIT = -0.999
+_NEARBY_BINS = 3
 
 
 def observed_pvalue(templates: Templates, observed: Floats) -> tuple[float, Kind]:
@@ -32,7 +35,7 @@ def observed_pvalue(templates: Templates, observed: Floats) -> tuple[float, Kind
     log_pvalue = min(0.0, test.log_pvalue())
     if templates.simulation_statistics and templates.alternative == "replacement":
         return _with_omnibus_bound(templates, observed, log_pvalue), "bound"
-    weights = _event_weights(templates)
+    weights = np.append(_event_weights(templates), templates.heavy_weights)
     is_binomial = not templates.simulation_statistics or np.allclose(weights, weights[0], atol=0)
     return log_pvalue, "exact" if is_binomial and not spread else "asymptotic"
 
@@ -93,9 +96,9 @@ def _null_counts(templates: Templates, observed: Floats) -> Callable[[float], Co
     if not templates.simulation_statistics:
         return lambda log_scale: Counts.poisson(templates.background * math.exp(log_scale))
     # Weighted events count as fewer events of one weight. Following Fay and Feuer, allow for one
-    # event that the sample missed: here as heavy as those of the bin or of a neighbour.
-    weights = np.pad(_event_weights(templates), 1)
-    missed = np.max([weights[:-2], weights[1:-1], weights[2:]], axis=0)
+    # event that the sample missed: here as heavy as the heavy ones of any bin nearby.
+    heavy = np.pad(np.maximum(templates.heavy_weights, _event_weights(templates)), _NEARBY_BINS)
+    missed = sliding_window_view(heavy, 2 * _NEARBY_BINS + 1).max(1)
     upper = templates.background + missed
     variance = templates.background**2 / templates.simulated + missed**2
     simulated = np.maximum(np.floor(upper**2 / variance + 1e-6) - 1, 0)
@@ -109,8 +112,7 @@ def _null_counts(templates: Templates, observed: Floats) -> Callable[[float], Co
 
 
 def _event_weights(templates: Templates) -> Floats:
-    """The typical weight in each bin. No weight exceeds the root of the sum of their squares."""
-    return templates.background / np.maximum(templates.simulated, np.sqrt(templates.simulated))
+    return typical_weights(templates.background, templates.background_variance)
 
 
 def _scaling_noise(templates: Templates) -> float:

@@ -17,6 +17,7 @@ from lookeverywhere.likelihood.binning import Histogram, Scores
 
 _LOOKS_LIKE_WEIGHT = re.compile(r"weight|wgt|^w$|^wt$", re.IGNORECASE)
 _GRID_PROBE = 2000
+_Contents = tuple[Floats, Floats, Floats | None]  # values, variances and edges
 
 
 def is_histogram(source: object) -> bool:
@@ -52,7 +53,7 @@ def read_observed(source: Any, score: str | None, where: str | None, notes: list
     column = _score_column(name, columns, score, None)
     if any(other != column and _LOOKS_LIKE_WEIGHT.search(other) for other in columns):
         notes.append(f"{name} has weights, which are not used: each observed event counts once.")
-    (values,) = _finite_columns(source, name, [column], where, notes)
+    (values,) = _columns_of_any_length(source, "observed", [column], where, notes)
     return Scores(_as_floats(values), None)
 
 
@@ -60,14 +61,14 @@ def read_histogram(source: Any, role: str, notes: list[str]) -> Histogram:
     name = source_name(source, role)
     if isinstance(source, str | os.PathLike) and ".root:" in name:
         source = _root_histogram(name)
-    histogram = (
-        _from_uhi(source, name) if is_histogram(source) else _from_table(source, name, notes)
+    values, variances, edges = (
+        _from_uhi(source, name) if is_histogram(source) else _from_table(source, role, notes)
     )
-    if not np.isfinite([histogram.values, histogram.variances]).all():
+    if not np.isfinite([values, variances]).all():
         raise InputError(f"{name} has a bin that is NaN or infinite. Fill the histogram again.")
-    if (histogram.variances < 0).any():
+    if (variances < 0).any():
         raise InputError(f"{name} has a negative variance. Give each bin's sum of squared weights.")
-    return histogram
+    return Histogram.from_contents(values, variances, edges)
 
 
 def on_common_grid(samples: Sequence[Scores], notes: list[str]) -> list[Scores]:
@@ -120,24 +121,27 @@ def _weight_column(name: str, columns: list[str], role: str) -> str | None:
     return plain
 
 
-def _finite_columns(
-    source: Any, name: str, columns: list[str], where: str | None, notes: list[str]
+def _columns_of_any_length(
+    source: Any, role: str, columns: list[str], where: str | None, notes: list[str]
 ) -> list[Array]:
-    table = read(source, columns, where=where)
-    notes += table.attrs["notes"]
-    for column in table:
-        finite = np.isfinite(table[column].to_numpy())
-        if not finite.all():
-            raise InputError(
-                f"{name}: column '{column}' is NaN, infinite or empty in {np.sum(~finite):,} of "
-                f"{len(table):,} rows, first in row {table.index[finite.argmin()]} (counting "
-                "from 0). Correct or remove those rows."
-            )
-    return [table[column].to_numpy() for column in table]
+    try:
+        (events,) = read_samples({role: source}, features=columns, where=where)
+    except InputError:
+        # `Events` needs two rows. `read` does not, but it is slower: it imports pandas.
+        table = read(source, columns, where=where)
+        if len(table) > 1:
+            raise
+        if not np.isfinite(table.to_numpy(float)).all():
+            problem = "its only row is NaN, infinite or empty. Correct or remove it."
+            raise InputError(f"{source_name(source, role)}: {problem}") from None
+        notes += table.attrs["notes"]
+        return [table[column].to_numpy() for column in table]
+    notes += events.notes
+    return list(events.columns.values())
 
 
-def _from_table(source: Any, name: str, notes: list[str]) -> Histogram:
-    columns = column_names(source)
+def _from_table(source: Any, role: str, notes: list[str]) -> _Contents:
+    name, columns = source_name(source, role), column_names(source)
     variance = [column for column in columns if column.casefold() == "variance"]
     content = [column for column in columns if column not in variance]
     if len(content) != 1:
@@ -145,12 +149,12 @@ def _from_table(source: Any, name: str, notes: list[str]) -> Histogram:
             f"{name} has the columns {listing(columns, 8)}. A histogram has one column of events "
             "per bin, and may have another called 'variance'."
         )
-    values, *variances = _finite_columns(source, name, content + variance, None, notes)
+    values, *variances = _columns_of_any_length(source, role, content + variance, None, notes)
     values = values.astype(float)
-    return Histogram(values, variances[0].astype(float) if variances else np.zeros_like(values))
+    return values, variances[0].astype(float) if variances else np.zeros_like(values), None
 
 
-def _from_uhi(histogram: Any, name: str) -> Histogram:
+def _from_uhi(histogram: Any, name: str) -> _Contents:
     if len(histogram.axes) != 1 or histogram.kind != "COUNT":
         raise InputError(f"{name} is not a histogram of counts with one axis. Project it first.")
     (axis,) = histogram.axes
@@ -168,7 +172,7 @@ def _from_uhi(histogram: Any, name: str) -> Histogram:
         return np.add.reduceat(np.asarray(content, float), starts)
 
     variances = np.zeros(len(values)) if variances is None else variances
-    return Histogram(with_open_ends(values), with_open_ends(variances), edges)
+    return with_open_ends(values), with_open_ends(variances), edges
 
 
 def _root_histogram(name: str) -> Any:
@@ -179,7 +183,8 @@ def _root_histogram(name: str) -> Any:
         with Path(path).open("rb") as file:
             histogram = uproot.open(file)[key]
     except Exception as error:  # uproot has a dozen for a missing key or a damaged file
-        raise InputError(f"Cannot read {name}: {' '.join(str(error).split())[:200]}") from error
+        reason = " ".join(str(error).split()).partition(" in file ")[0][:200]
+        raise InputError(f"Cannot read {name}: {reason}") from error
     if not is_histogram(histogram):
         raise InputError(f"{name} is not a histogram. For a tree of scores, drop --histograms.")
     return histogram

@@ -147,24 +147,38 @@ def significance(
         yields_of("background", background_yield, background_cross_section, luminosity),
         yields_of("signal", signal_yield, signal_cross_section, luminosity),
     )
-    model = {
-        "alternative": alternative,
-        "bins": bins,
-        "cut": _checked_cut(cut),
-        "background_uncertainty": _checked_uncertainty(background_uncertainty),
-        "simulation_statistics": bool(simulation_statistics),
-    }
+    cut, uncertainty = _checked_cut(cut), _checked_uncertainty(background_uncertainty)
     notes: list[str] = []
-    weights = (background_weight, signal_weight)
-    reading = {"histograms": histograms, "score": score, "where": where, "notes": notes}
-    inputs = read_inputs(background, signal, observed, yields, weights, **reading)  # type: ignore[arg-type]
-    templates = build_templates(inputs, notes=notes, **model)  # type: ignore[arg-type]
+    inputs = read_inputs(
+        background,
+        signal,
+        observed,
+        yields,
+        (background_weight, signal_weight),
+        histograms=histograms,
+        score=score,
+        where=where,
+        notes=notes,
+    )
+    templates = build_templates(
+        inputs,
+        bins=bins,
+        cut=cut,
+        alternative=alternative,
+        background_uncertainty=uncertainty,
+        simulation_statistics=bool(simulation_statistics),
+        notes=notes,
+    )
     options = {
-        **model,
-        "bins": None if bins is None else np.asarray(bins).astype(str).tolist(),
         "background_yield": yields[0],
         "signal_yield": inputs.signal_yield,
         "luminosity": luminosity,
+        "alternative": alternative,
+        # As text, because an edge may be infinite and JSON has no such number.
+        "bins": None if bins is None else ",".join(map(str, np.atleast_1d(bins))),
+        "cut": cut,
+        "background_uncertainty": uncertainty,
+        "simulation_statistics": templates.simulation_statistics,
         "confidence_level": level,
         "coupling": curve and [curve.simulated, curve.linear, curve.quadratic],
         "toys": toys,
@@ -173,9 +187,7 @@ def significance(
     def compute(runner: Runner, provenance: Provenance) -> SignificanceResult:
         result = analyse(templates, runner, provenance, luminosity, level, toys)
         quoted = curve.quote(result.fit, result.limit) if curve else None
-        return replace(
-            result, coupling=quoted, cut=_checked_cut(cut), notes=(*notes, *result.notes)
-        )
+        return replace(result, coupling=quoted, cut=cut, notes=(*notes, *result.notes))
 
     result = run_verb(
         "significance",

@@ -23,7 +23,7 @@ class _Bins:
     """The histograms of all roles, on the way from fine bins to the final ones."""
 
     edges: Floats
-    # Background, its variance, the signal sample, its variance, and the observed counts.
+    # Background, its variance, the signal sample, its variance, observed counts, background cubes.
     rows: Floats
 
     def joined(self, starts: Ints) -> "_Bins":
@@ -50,7 +50,7 @@ def build_templates(
     if cut is not None:
         binned = binned.passing(cut, signal_is_high)
     binned = _without_empty_bins(binned, alternative, signal_is_high, notes)
-    background, background_variance, signal, signal_variance, observed = binned.rows
+    background, background_variance, signal, signal_variance, observed, cubes = binned.rows
     if alternative == "replacement":
         signal = np.where(np.isclose(signal, background, 1e-12, 0), 0, signal - background)
     if simulation_statistics and not background_variance.any():
@@ -59,6 +59,7 @@ def build_templates(
         edges=binned.edges,
         background=background,
         background_variance=background_variance,
+        heavy_weights=cubes / np.maximum(background_variance, 1e-300),
         signal=signal,
         signal_variance=signal_variance,
         observed=None if inputs.observed is None else observed,
@@ -82,7 +83,7 @@ def _binned(inputs: Inputs, bins: Any, cut: float | None) -> tuple[_Bins, bool]:
     if inputs.observed is not None:
         observed = _whole_counts(_filled(inputs.observed, edges).values)
     rows = background.values, background.variances, signal.values, signal.variances, observed
-    fine = _Bins(edges, np.array(rows))
+    fine = _Bins(edges, np.array([*rows, background.cubes]))
     if bins is not None or not scores:
         return fine, binning.ranks_higher(filled[-1], background)
     starts, signal_is_high = binning.default_starts(background, filled[-1])

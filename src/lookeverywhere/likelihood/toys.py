@@ -30,6 +30,7 @@ class _Q0Block:
 
     likelihood: Likelihood
     null: Data
+    observed: Data
 
     def __call__(self, index: int, rng: np.random.Generator) -> Floats:
         shape = (_BLOCK, len(self.null.counts))
@@ -38,7 +39,10 @@ class _Q0Block:
         if simulated is not None:
             simulated = rng.poisson(simulated, shape).astype(float)
         theta = rng.normal(self.null.theta, 1, _BLOCK) if self.likelihood.log_kappa else 0.0
-        return self.likelihood.q0(Data(counts, simulated, theta))
+        q0 = self.likelihood.q0(Data(counts, simulated, theta))
+        # The observed counts again are a tie, which the auxiliary measurements must not break.
+        is_tie = (counts == self.observed.counts).all(1)
+        return np.where(is_tie, self.likelihood.q0(self.observed), q0)
 
 
 def run_toys(
@@ -53,7 +57,7 @@ def run_toys(
     if observed is not None:
         data = likelihood.data(observed)
         q0 = runner.run(
-            "blocks of q0 toys", _Q0Block(likelihood, likelihood.fit(data, 0.0)), blocks
+            "blocks of q0 toys", _Q0Block(likelihood, likelihood.fit(data, 0.0), data), blocks
         )
         q0_hits = _reaching(q0.ravel()[:count], float(likelihood.q0(data)))
     return Toys(

@@ -56,6 +56,8 @@ def _scores(result: SignificanceResult, ax: "Axes") -> None:
         scale = 1 / templates.observed.sum() / widths
         _observed_points(ax, (edges[1:] + edges[:-1]) / 2, templates.observed, scale)
     ax.set(xlabel="Score", ylabel="Density", yscale="log")
+    bottom, top = ax.get_ylim()
+    ax.set_ylim(min(bottom, top / 100), top)  # two decades, or the minor ticks get long labels
 
 
 def _bins(result: SignificanceResult, ax: "Axes") -> None:
@@ -73,8 +75,12 @@ def _bins(result: SignificanceResult, ax: "Axes") -> None:
     ticks = places[1 : -1 : 1 + len(places) // 6]
     ax.set_xticks(ticks, [f"{edge:.3g}" for edge in templates.edges[ticks]])
     ax.set(xlabel="Score", ylabel="Events / background", xlim=(0, places[-1]))
-    corner = "upper left" if templates.signal_is_high else "upper right"
-    ax.legend(fontsize="small", loc=corner, framealpha=0.7, edgecolor="none")
+    ax.legend(
+        loc="upper left" if templates.signal_is_high else "upper right",
+        fontsize="small",
+        framealpha=0.7,
+        edgecolor="none",
+    )
 
 
 def _observed_points(ax: "Axes", places: Floats, counts: Floats, scale: Floats) -> None:

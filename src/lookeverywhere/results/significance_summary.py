@@ -58,7 +58,10 @@ def _model(result: SignificanceResult) -> dict[str, str]:
         "Nuisances": ", ".join(nuisances) or "none: the background is taken as exactly known",
     }
     if templates.observed is not None and result.kind is not None:
-        facts["Observed"] = f"{templates.observed.sum():,.0f} events; p is {_KINDS[result.kind]}"
+        seen = templates.observed.sum()
+        facts["Observed"] = (
+            f"{seen:,.0f} event{'' if seen == 1 else 's'}; p is {_KINDS[result.kind]}"
+        )
     return facts
 
 

@@ -19,6 +19,7 @@ class Templates:
     edges: Floats  # the end bins are open; the outer edges only say how to draw them
     background: Floats
     background_variance: Floats  # the sum of squared weights
+    heavy_weights: Floats  # of the background events that make up most of that variance
     signal: Floats  # the excess of H1 over H0, which can be negative
     signal_variance: Floats  # of the signal sample; under replacement, of the whole of H1
     observed: Floats | None
