@@ -8,6 +8,8 @@ import numpy as np
 from lookeverywhere.arrays import Array, Floats, Ints
 from lookeverywhere.errors import InputError
 
+_LARGEST = 1e38  # so that sums and differences fit in single precision
+
 
 @dataclass(frozen=True, eq=False)
 class Events:
@@ -29,13 +31,16 @@ class Events:
             self._check_finite("the weight column", self.weights)
 
     def _check_finite(self, what: str, column: Array) -> None:
-        finite = np.isfinite(column)
-        if not finite.all():
-            raise InputError(
-                f"{self.source}: {what} is NaN, infinite or empty in {np.sum(~finite):,} of "
-                f"{len(self):,} rows, first in row {self.input_rows[finite.argmin()]} (counting "
-                "from 0). Select those events away with where, or leave the column out."
-            )
+        if float(column.min()) > -_LARGEST and float(column.max()) < _LARGEST:
+            return
+        bad, fault = ~np.isfinite(column), "NaN, infinite or empty"
+        if not bad.any():
+            bad, fault = np.abs(column) >= _LARGEST, f"beyond {_LARGEST:g} in size"
+        raise InputError(
+            f"{self.source}: {what} is {fault} in {bad.sum():,} of {len(self):,} rows, first in "
+            f"row {self.input_rows[bad.argmax()]} (counting from 0). Select those events away "
+            "with where, or leave the column out."
+        )
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))

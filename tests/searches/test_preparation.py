@@ -106,12 +106,23 @@ def test_non_finite_values_are_refused(rng, bad):
     )
 
 
+def test_values_too_large_for_single_precision_are_refused(rng):
+    refused("beyond 1e.38 in size in 1 of 3 rows", [1.0, 1e300, 2.0], rng.normal(size=10))
+
+
 def test_rows_of_weight_zero_change_nothing(rng):
     data, template, weights = rng.random((3, 1000))
     padded = np.insert(template, 5, [9.0] * 10), np.insert(weights, 5, [0.0] * 10)
     expected = le.search(data, template, template_weight=weights, rng=0)
     assert le.search(data, padded[0], template_weight=padded[1], rng=0) == expected
     assert "unweighting kept" in expected.notes[0]
+
+
+def test_a_templates_weights_are_never_ignored(rng):
+    data, template, weights = rng.random((3, 1000))
+    expected = le.search({"x": data}, {"x": template}, template_weight=weights, rng=0)
+    assert le.search({"x": data}, {"x": template, "Weight": weights}, rng=0) == expected
+    refused("it has 'mcWeight'", {"x": data}, {"x": template, "mcWeight": weights})
 
 
 def test_unusable_weights_are_refused(rng):

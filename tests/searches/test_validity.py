@@ -139,4 +139,4 @@ def test_a_weighted_template(assert_valid):
         data = {"x": rng.normal(size=2000)}
         pvalues.append(le.search(data, template, template_weight="w", rng=rng, jobs=1).pvalue)
     assert_valid(pvalues)
-    assert le.search(data, template, rng=0).significance > 5
+    assert le.search(data, template, template_weight="1", rng=0).significance > 5

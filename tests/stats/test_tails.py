@@ -26,6 +26,10 @@ def test_poisson_tail_at_low_counts_is_not_asymptotic():
     assert significance_of(poisson_log_tail(2, 0.1)) == pytest.approx(2.599, abs=1e-3)
 
 
+def test_poisson_tail_of_a_huge_mean_is_gaussian():
+    assert significance_of(poisson_log_tail(1e10 + 5e5, 1e10)) == pytest.approx(5, abs=1e-3)
+
+
 def test_the_papers_pvalue_far_in_the_tail():
     assert math.exp(paper_log_pvalue(300, 100, 0.5)) / 6.448e-25 == pytest.approx(1, abs=1e-3)
 

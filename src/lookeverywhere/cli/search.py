@@ -12,7 +12,8 @@ def search(
     exclude: common.Exclude = None,
     where: common.Where = None,
     template_weight: Annotated[
-        str | None, option("The template's weights.", "COLUMN", INPUT)
+        str | None,
+        option("The template's weights. Default: 'weight', if it has one.", "COLUMN", INPUT),
     ] = None,
     method: options.Method = "kernel",
     split: options.Split = None,

@@ -26,8 +26,7 @@ def describe(
     box, counted = selection.box, selection.counted
     inside = reduce(np.logical_and, box.values()) if box else selection.passed
     if box:
-        cut_values = {name: pool.columns[name][box[name]] for name in pool.columns if name in box}
-        ranges = {name: (float(x.min()), float(x.max())) for name, x in cut_values.items()}
+        ranges = {name: _range(x, box[name]) for name, x in pool.columns.items() if name in box}
     else:
         ranges = _typical_ranges(pool, inside & pool.is_data)
     counted_scale = _template_scale(pool.is_data[counted])
@@ -48,6 +47,15 @@ def describe(
 def _template_scale(is_data: Bools) -> float:
     """Data per template event, or 0 without a template."""
     return 0.0 if is_data.all() else float(is_data.sum() / np.sum(~is_data))
+
+
+def _range(column: Floats, passed: Bools) -> tuple[float, float]:
+    """A scan breaks ties, so a value at either end counts only if most of its events pass."""
+    values = column[passed]
+    for end in (values.min(), values.max()):
+        if passed[column == end].mean() < 0.5 and (values != end).any():
+            values = values[values != end]
+    return float(values.min()), float(values.max())
 
 
 def _typical_ranges(pool: Pool, chosen: Bools) -> dict[str, tuple[float, float]]:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from lookeverywhere.arrays import Floats
 from lookeverywhere.errors import InputError, refuse_options
 from lookeverywhere.events import Events
-from lookeverywhere.files.reader import Names, Source, read_samples
+from lookeverywhere.files.reader import Names, Source, column_names, read_samples
 from lookeverywhere.results.calibration import Calibration
 from lookeverywhere.results.excess import Excess
 from lookeverywhere.results.loading import load_calibration
@@ -68,7 +68,8 @@ def search(
     where : str, optional
         An expression that selects events in both samples.
     template_weight : str or array, optional
-        The template's weights, or their column. The template is unweighted at random.
+        The template's weights, or their column. By default a column ``weight`` that the data
+        lack. The template is unweighted at random.
     method : {"kernel", "binned", "bdt", "mlp"} or scikit-learn classifier
     split : {"sequential", "holdout", "kfold", "all"}, optional
         Which events train and which are counted. The kernel scan takes none.
@@ -125,6 +126,8 @@ def search(
     elif template is None:
         raise InputError("A search needs a template: background events to compare the data with.")
     sources = {"data": data} if template is None else {"data": data, "template": template}
+    if template is not None and template_weight is None:
+        template_weight = _weight_column(data, template)
     weights = {} if template is None else {"template": template_weight}
     samples = read_samples(
         sources, features=features, exclude=exclude, where=where, weights=weights
@@ -152,6 +155,19 @@ def search(
         out=out,
         overwrite=overwrite,
     )
+
+
+def _weight_column(data: Source, template: Source) -> str | None:
+    """Ignoring a template's weights would fake an excess, so they are used or asked about."""
+    own = {name: name.casefold() for name in column_names(template) if "weight" in name.casefold()}
+    in_data = {name.casefold() for name in column_names(data)} if own else set()
+    own = {name: folded for name, folded in own.items() if folded not in in_data}
+    if own and "weight" not in own.values():
+        raise InputError(
+            f"The template may be weighted: it has {', '.join(map(repr, own))}. Name its weights "
+            "with --template-weight (template_weight=), or give '1' there for none."
+        )
+    return next((name for name, folded in own.items() if folded == "weight"), None)
 
 
 def _search(

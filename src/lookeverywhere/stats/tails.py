@@ -10,6 +10,7 @@ from scipy import special
 from lookeverywhere.arrays import Floats
 
 _NEAR_UNDERFLOW = 1e-250
+_POISSON_FAR = 1e-4  # SciPy's tail is too small beyond 4.5 sigma, for means above ten million
 _SERIES_BLOCK = 4096
 
 
@@ -30,7 +31,7 @@ def poisson_log_tail(observed: ArrayLike, mean: ArrayLike) -> Any:
         return first + _log_series(lambda k: mean / (k + 1), count)
 
     tail = np.where(observed > 0, special.gammainc(observed, mean), 1.0)
-    return _log_or_far_tail(tail, far_tail, observed, mean)
+    return _log_or_far_tail(tail, _POISSON_FAR, far_tail, observed, mean)
 
 
 def binomial_log_tail(observed: ArrayLike, trials: ArrayLike, chance: ArrayLike) -> Any:
@@ -45,7 +46,7 @@ def binomial_log_tail(observed: ArrayLike, trials: ArrayLike, chance: ArrayLike)
 
     tail = special.betainc(observed, trials - observed + 1, chance)
     tail = np.where(observed > trials, 0.0, np.where(observed > 0, tail, 1.0))
-    return _log_or_far_tail(tail, far_tail, observed, trials, chance)
+    return _log_or_far_tail(tail, _NEAR_UNDERFLOW, far_tail, observed, trials, chance)
 
 
 def hypergeometric_log_tail(observed: int, draws: int, marked: int, total: int) -> float:
@@ -66,9 +67,11 @@ def log_choose(total: Any, chosen: Any) -> Any:
     return -np.log1p(total) - special.betaln(chosen + 1, total - chosen + 1)
 
 
-def _log_or_far_tail(tail: Floats, far_tail: Callable[..., float], *arguments: Floats) -> Any:
-    log_tail = np.array(np.log(np.maximum(tail, _NEAR_UNDERFLOW)))
-    for index in np.flatnonzero(tail < _NEAR_UNDERFLOW):
+def _log_or_far_tail(
+    tail: Floats, far: float, far_tail: Callable[..., float], *arguments: Floats
+) -> Any:
+    log_tail = np.array(np.log(np.maximum(tail, far)))
+    for index in np.flatnonzero(tail < far):
         log_tail.flat[index] = far_tail(*(float(argument.flat[index]) for argument in arguments))
     return log_tail[()]
 
