@@ -1,6 +1,6 @@
 """The speed of `significance`, beside pyhf and NumPy toys, and against the number of scores.
 
-Run it with `peers` or `sizes` for one table only.
+Run it with `peers`, `sizes` or `agreement` for one table only.
 """
 
 import sys
@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pyhf
 from common import data_folder, measure_process, print_table, seconds
+from scipy import stats
 
 import lookeverywhere as le
 from lookeverywhere.likelihood.limits import upper_limits
@@ -26,6 +27,13 @@ CASES = {
     "top, 11 bins": ("top_cnn_doubling25", 10, None),
     "top, 11 bins, simulation statistics": ("top_cnn_doubling25", 10, 29_982),
     "ZH, 11 bins, few events": ("eft_dnn_doubling25", 2, None),
+}
+STUDIES = {
+    "top": (("cnn_qcd", "cnn_top"), {"background_yield": 488_292, "signal_yield": 531.684}),
+    "ZH": (
+        ("dnn_sm", "dnn_eft"),
+        {"background_yield": 196.126, "signal_yield": 239.75, "alternative": "replacement"},
+    ),
 }
 
 
@@ -104,6 +112,46 @@ def peers():
     )
 
 
+def agreement_row(study, files, options, uncertainty, simulation):
+    options = {
+        **options,
+        "background_uncertainty": uncertainty,
+        "simulation_statistics": simulation,
+    }
+    files = [data_folder() / f"scores/{name}.txt" for name in files]
+    expected = le.significance(*files, **options)
+    pvalue = pyhf.infer.hypotest(0, *data_and_model(expected.to_pyhf()), test_stat="q0")
+    templates = expected.templates
+    centres = (templates.edges[1:] + templates.edges[:-1]) / 2
+    observed = np.repeat(centres, np.rint(templates.background + templates.signal / 3).astype(int))
+    result = le.significance(*files, observed=observed, limit=True, **options)
+    ours, built = result.limit.asymptotic.observed, data_and_model(result.to_pyhf())
+    nearby = ours * np.array([1.01, 0.99])
+    log_cls = [np.log(pyhf.infer.hypotest(strength, *built)) for strength in nearby]
+    theirs = np.interp(np.log(0.05), log_cls, nearby)
+    differences = stats.norm.isf(pvalue) - expected.asimov_significance, theirs / ours - 1
+    return (
+        study,
+        f"{uncertainty:.0%}",
+        "yes" if simulation else "no",
+        *(f"{one:.0e}" for one in differences),
+    )
+
+
+def agreement():
+    warnings.simplefilter("ignore")
+    print_table(
+        "pyhf less ours, on the exported workspace",
+        ["Scores", "Yield +-", "Simulation statistics", "Significance", "Limit, relative"],
+        (
+            agreement_row(study, *settings, uncertainty, simulation)
+            for study, settings in STUDIES.items()
+            for uncertainty in (0.0, 0.1)
+            for simulation in (False, True)
+        ),
+    )
+
+
 def size_row(events, weighted, folder):
     rng = np.random.default_rng(0)
     samples, files = [], [folder / "background.parquet", folder / "signal.parquet"]
@@ -135,6 +183,6 @@ def sizes():
 
 
 if __name__ == "__main__":
-    for table in peers, sizes:
+    for table in peers, sizes, agreement:
         if sys.argv[1:] in ([], [table.__name__]):
             table()

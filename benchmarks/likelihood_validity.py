@@ -3,6 +3,7 @@
 Each pseudo-experiment redraws the observed events and all simulated samples under the null, and
 goes through the default binning again. To reach 1e-4 in few draws, most are drawn with too much
 signal-like data or too little signal-like simulation, and weighted back (importance sampling).
+A number as the argument multiplies the draws.
 """
 
 import sys
@@ -13,6 +14,7 @@ import numpy as np
 from common import print_table
 from scipy import special
 
+import lookeverywhere as le
 from lookeverywhere.likelihood.binning import Scores
 from lookeverywhere.likelihood.inputs import Inputs
 from lookeverywhere.likelihood.observed import observed_pvalue
@@ -52,6 +54,7 @@ class Case:
     # Whether the samples' sizes fluctuate and the yield with them, as after a selection.
     selected: bool = False
     draws: int = 3000
+    signal_events: int = 1000
 
 
 def log_normal(rng, size):
@@ -63,9 +66,9 @@ def one_fifth_negative(rng, size):
 
 
 MANY = {"background": 20_000, "signal": 2000, "simulated": ((400, 1),)}
-WEIGHTED = {"background": 200, "signal": 40, "simulated": ((1000, 1),)}
+WEIGHTED = {"background": 200, "signal": 40, "simulated": ((1000, 1),), "draws": 1500}
 UNCERTAIN = {"background": 300, "signal": 50, "simulated": ((1000, 1),), "uncertainty": 0.2}
-REPLACED = {"shape": sloped, "alternative": "replacement"}
+REPLACED = {"shape": sloped, "alternative": "replacement", "signal_events": 20_000}
 CASES = [
     Case("3 events, 200 simulated", 3, 5),
     Case("50 events, 60 simulated", 50, 20, ((60, 1),), draws=1500),
@@ -85,7 +88,9 @@ CASES = [
     Case("300 events, 1,000 simulated, yield +-20 %", **UNCERTAIN),
     Case("the same, signal shaped almost as background", **UNCERTAIN, shape=sloped),
     Case("replacement, 100 events, 800 simulated", 100, 120, ((800, 1),), **REPLACED),
-    Case("replacement, 5,000 events, 400 simulated", 5000, 5500, ((400, 1),), **REPLACED),
+    Case(
+        "replacement, 5,000 events, 400 simulated", 5000, 5500, ((400, 1),), **REPLACED, draws=1500
+    ),
 ]
 
 
@@ -149,7 +154,7 @@ class Sampler:
             Scores(scores_in(one, rng), case.weights and case.weights(rng, one.sum()))
             for one in cells
         ]
-        signal = Scores(scores_in(rng.multinomial(max(sizes), self.signal), rng), None)
+        signal = Scores(scores_in(rng.multinomial(case.signal_events, self.signal), rng), None)
         yields, data = [stated * share for share in shares], Scores(scores_in(observed, rng), None)
         inputs = Inputs(backgrounds, yields, signal, case.signal, data)
         templates = build_templates(
@@ -178,6 +183,26 @@ def row(case, rng, effort):
     return case.name, f"{draws:,}", *cells
 
 
+def coverage_row(background, signal, simulated, uncertainty, rng, draws):
+    """How often the 95 % limit excludes the signal that is there."""
+    excluded = 0
+    for _ in range(draws):
+        events = rng.poisson([background, signal])
+        result = le.significance(
+            rng.random(simulated),
+            rng.beta(8, 1, 2000),
+            observed=np.append(rng.random(events[0]), rng.beta(8, 1, events[1])),
+            background_yield=background * (1 + uncertainty) ** rng.normal(),
+            signal_yield=signal,
+            background_uncertainty=uncertainty,
+            limit=True,
+        )
+        excluded += result.limit.observed < 1
+    rate = excluded / draws
+    found = f"{100 * rate:.1f} +- {100 * np.sqrt(rate * (1 - rate) / draws):.1f}"
+    return background, signal, simulated, f"{uncertainty:.0%}", draws, found
+
+
 if __name__ == "__main__":
     effort = float(sys.argv[1]) if len(sys.argv) > 1 else 1.0
     rng = np.random.default_rng(0)
@@ -185,4 +210,12 @@ if __name__ == "__main__":
         "False alarms, as a multiple of the level (valid: at most 1)",
         ["Null", "Draws", *(f"p <= {level:g}" for level in LEVELS)],
         (row(case, rng, effort) for case in CASES),
+    )
+    print_table(
+        "True signals that the 95 % CLs limit excludes (valid: at most 5 %)",
+        ["Background", "Signal", "Simulated", "Yield +-", "Draws", "Excluded, %"],
+        (
+            coverage_row(*setting, rng, round(250 * effort))
+            for setting in [(3, 8, 200, 0.0), (60, 30, 100, 0.0), (20, 15, 1000, 0.3)]
+        ),
     )

@@ -161,6 +161,7 @@ def test_exported_histograms_give_the_same_result(tmp_path, alternative):
         ({"background_yield": [1, 2]}, "1 background sample.* and 2 yield"),
         ({"background_cross_section": 1, "luminosity": 1}, "background_yield does not apply"),
         ({"signal_yield": None, "signal_cross_section": 1}, "needs a luminosity"),
+        ({"background_yield": None, "signal_yield": None, "luminosity": 1}, "scales nothing"),
         ({"background_uncertainty": 10}, "for 10 %, give 0.1"),
         ({"cut": 5}, "background is left with no events"),
         ({"bins": [0, 1, 0.5]}, "rising edges"),

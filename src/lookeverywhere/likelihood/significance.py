@@ -147,6 +147,8 @@ def significance(
         yields_of("background", background_yield, background_cross_section, luminosity),
         yields_of("signal", signal_yield, signal_cross_section, luminosity),
     )
+    if luminosity is not None and not any(yields):
+        raise InputError("A luminosity scales nothing by itself. Give the cross-sections too.")
     cut, uncertainty = _checked_cut(cut), _checked_uncertainty(background_uncertainty)
     notes: list[str] = []
     inputs = read_inputs(
