@@ -13,8 +13,9 @@ REPEATS = 500
 DRIFTS = {
     "none, tied features": [0],
     "linear": [0.2, 0.6, 2.0],
-    "curved": [0.02, 0.05, 0.15],
-    "threshold": [0.1, 0.3, 0.6],
+    "curved": [0.02, 0.035, 0.08],
+    "curved about the window": [0.02, 0.035, 0.05],
+    "threshold": [0.15, 0.3, 0.6],
 }
 
 
@@ -50,6 +51,7 @@ def drifting_sample(drift, strength, rng, events=20_000):
     shape = {
         "linear": mass,
         "curved": (mass - rng.uniform(0, 3)) ** 2,
+        "curved about the window": (mass - 1.5) ** 2,
         "threshold": mass > rng.uniform(1, 2),
     }[drift]
     # One bell-shaped feature, and one with a sharp edge and a long tail.

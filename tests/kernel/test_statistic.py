@@ -46,14 +46,16 @@ def test_statistic_is_the_sum_over_regions_and_events(features):
     (subset,) = mixture.subsets
     terms, scores = [], []
     for index in np.flatnonzero(subset.weights):
-        weight = np.prod(subset.region(index).weights_by_axis(columns), axis=0)
+        weight = np.prod(subset.region(index).weights_by_axis(mixture.grid), axis=0)
         shifts = subset.terms[index, 0, :, None] * weight
         ratios = shifts @ (is_data - share) - direct_psi(shifts, share)
         terms.append(special.logsumexp(ratios, b=subset.weights[index] / subset.weights.sum() / 4))
         scores.append(weight)
     assert 0 < special.logsumexp(terms) - mixture.log_statistic(is_data) + 1e-4 < 0.03
     posterior_mean = special.softmax(terms) @ np.array(scores)
-    assert Posterior(mixture, is_data, runner).scores() == pytest.approx(posterior_mean, abs=0.01)
+    assert Posterior(mixture, is_data, runner).scores(mixture.grid) == pytest.approx(
+        posterior_mean, abs=0.01
+    )
 
 
 @pytest.mark.parametrize("share", [0.5, 1 / 31, 0.9])

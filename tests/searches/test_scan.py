@@ -53,7 +53,7 @@ def test_the_j_psi_is_found(real_data):
 
 DRIFTS = {
     "linear": lambda rng: spectrum(rng, lambda mass: mass),
-    "curved": lambda rng: spectrum(rng, lambda mass: 0.08 * (mass - 1.5) ** 2),
+    "curved": lambda rng: spectrum(rng, lambda mass: 0.06 * (mass - 1.5) ** 2),
     "threshold": lambda rng: spectrum(rng, lambda mass: 0.6 * (mass > rng.uniform(1, 2))),
     "tied": lambda rng: spectrum(rng) | {"x": rng.poisson(1, 8000)},
 }

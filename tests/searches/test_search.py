@@ -84,6 +84,16 @@ def test_a_signal_is_found_among_many_features():
     assert result.significance > 5
 
 
+@pytest.mark.parametrize("slope", [1, -1])
+def test_a_thin_diagonal_ridge_is_found(slope):
+    data, template = np.random.default_rng(0).normal(size=(2, 25_000, 2))
+    data[:450, 1] = slope * data[:450, 0] + 0.03 * data[:450, 1]
+    result = le.search(data, template, rng=0)
+    assert result.significance > 4
+    assert not result.excess.is_box
+    assert result.scores[:450].mean() > 10 * result.scores[450:].mean()
+
+
 def test_an_enormous_excess_keeps_a_finite_logarithm():
     rng = np.random.default_rng(0)
     data, template = rng.normal(size=(2, 30_000))

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import chain, product
 
 import numpy as np
 from numba import njit
+from scipy import special
 
 from lookeverywhere.arrays import Array, Floats, Ints
 from lookeverywhere.stats.quantiles import bin_numbers, quantile_edges
@@ -22,67 +24,103 @@ _PROFILE_FLOOR = 0.02
 
 @dataclass(frozen=True, eq=False)
 class Axis:
-    """One feature, as the subsets of one size see it."""
+    """One coordinate, as the subsets of one size see it."""
 
-    feature: int
-    edges: Floats
+    coordinate: int
     bin_of_code: Ints
     profiles: Floats  # (profile, bin), each with a peak of 1
+
+    @property
+    def bins(self) -> int:
+        return self.profiles.shape[1]
+
+
+@dataclass(frozen=True, eq=False)
+class Diagonal:
+    """The sum or difference of two features' normal scores, for ridges across their plane."""
+
+    features: tuple[int, int]
+    terms_by_code: tuple[Floats, Floats]
+
+    def values(self, codes: Ints) -> Floats:
+        (first, second), (first_terms, second_terms) = self.features, self.terms_by_code
+        return first_terms[codes[first]] + second_terms[codes[second]]
 
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """All features, coded in bins fine enough to serve subsets of every size."""
+    """The coordinates, features and then diagonals, in bins fine enough for all subset sizes."""
 
-    codes: Ints  # (feature, event)
-    edges: list[Floats]  # between codes, by feature
-    axes: list[dict[int, Axis]]  # by feature, then by subset size
+    codes: Ints  # (coordinate, event)
+    edges: list[Floats]  # between codes, by coordinate
+    axes: list[dict[int, Axis]]  # by coordinate, then by subset size
+    diagonals: list[Diagonal]
 
     @classmethod
-    def build(cls, columns: Sequence[Array], runner: Runner) -> "Grid":
-        codes = np.empty((len(columns), len(columns[0])), np.uint16)
+    def build(
+        cls, columns: Sequence[Array], runner: Runner, rotated: Sequence[tuple[int, ...]] = ()
+    ) -> "Grid":
+        """Each pair of features in `rotated` adds two diagonals: their sum and their difference."""
+        count = len(columns)
+        codes = np.empty((count + 2 * len(rotated), len(columns[0])), np.uint16)
+        diagonals: list[Diagonal] = []
 
-        def bin_feature(feature: int) -> tuple[Floats, dict[int, Axis]]:
-            edges, axes = _axes_of_feature(feature, columns[feature], len(columns))
-            codes[feature] = bin_numbers(edges, columns[feature])
+        def bin_coordinate(coordinate: int) -> tuple[Floats, dict[int, Axis]]:
+            is_feature = coordinate < count
+            values = (
+                columns[coordinate] if is_feature else diagonals[coordinate - count].values(codes)
+            )
+            sizes = range(1, min(count, MAX_AXES) + 1) if is_feature else [2]
+            edges, axes = _axes_of(coordinate, values, sizes)
+            codes[coordinate] = bin_numbers(edges, values)
             return edges, axes
 
-        edges, axes = zip(*runner.map(bin_feature, range(len(columns))), strict=True)
-        return cls(codes, list(edges), list(axes))
+        binned = runner.map(bin_coordinate, range(count))
+        scores = [_normal_scores(codes[feature]) for feature in range(count) if rotated]
+        for (first, second), sign in product(rotated, (1, -1)):
+            diagonals.append(Diagonal((first, second), (scores[first], sign * scores[second])))
+        binned += runner.map(bin_coordinate, range(count, len(codes)))
+        return cls(codes, [edges for edges, _ in binned], [axes for _, axes in binned], diagonals)
 
     def recoded(self, columns: Sequence[Array]) -> "Grid":
         """Other events in the same bins."""
-        return replace(self, codes=np.stack(list(map(bin_numbers, self.edges, columns))))
+        codes = np.empty((len(self.edges), len(columns[0])), np.uint16)
+        coordinates = chain(columns, (diagonal.values(codes) for diagonal in self.diagonals))
+        for row, edges, values in zip(codes, self.edges, coordinates, strict=True):
+            row[:] = bin_numbers(edges, values)
+        return replace(self, codes=codes)
 
-    def axes_of(self, features: Sequence[int]) -> tuple[Axis, ...]:
-        return tuple(self.axes[feature][len(features)] for feature in features)
+    def is_diagonal(self, axis: Axis) -> bool:
+        return axis.coordinate >= len(self.axes) - len(self.diagonals)
+
+    def axes_of(self, coordinates: Sequence[int]) -> tuple[Axis, ...]:
+        return tuple(self.axes[coordinate][len(coordinates)] for coordinate in coordinates)
 
     def cells(self, axes: Sequence[Axis]) -> Ints:
         """Each event's place in the flattened cells of `axes`."""
         cells = np.zeros(self.codes.shape[1], np.int32)
         for axis in axes:
-            _append_axis(cells, self.codes[axis.feature], axis.bin_of_code, len(axis.edges) + 1)
+            _append_axis(cells, self.codes[axis.coordinate], axis.bin_of_code, axis.bins)
         return cells
 
 
-def _axes_of_feature(
-    feature: int, column: Array, feature_count: int
+def _axes_of(
+    coordinate: int, values: Array, sizes: Sequence[int]
 ) -> tuple[Floats, dict[int, Axis]]:
-    ordered = np.sort(column)
-    sizes = range(1, min(feature_count, MAX_AXES) + 1)
-    edges = {size: quantile_edges(ordered, _quantiles(size, len(column))) for size in sizes}
+    ordered = np.sort(values)
+    edges = {size: quantile_edges(ordered, _quantiles(size, len(values))) for size in sizes}
     fine = np.unique(np.concatenate(list(edges.values())))
     lowest_of_code = np.concatenate([ordered[:1], fine])
-    axes = {
-        size: Axis(
-            feature,
-            coarse,
-            bin_numbers(coarse, lowest_of_code),
-            profile_bank(len(coarse) + 1),
-        )
+    return fine, {
+        size: Axis(coordinate, bin_numbers(coarse, lowest_of_code), profile_bank(len(coarse) + 1))
         for size, coarse in edges.items()
     }
-    return fine, axes
+
+
+def _normal_scores(codes: Ints) -> Floats:
+    """By code, that of its middle rank."""
+    counts = np.bincount(codes)
+    return special.ndtri((np.cumsum(counts) - counts / 2) / len(codes)).astype(np.float32)
 
 
 def _quantiles(subset_size: int, events: int) -> Floats:
@@ -112,7 +150,7 @@ def profile_bank(bins: int) -> Floats:
 
 
 def shape_of(axes: Sequence[Axis]) -> tuple[int, ...]:
-    return tuple(len(axis.edges) + 1 for axis in axes)
+    return tuple(axis.bins for axis in axes)
 
 
 def weighted_sums(cells: Array, matrices: Sequence[Array]) -> Floats:

@@ -62,15 +62,15 @@ def plant_signals(
     data_share: float,
     rng: np.random.Generator,
 ) -> None:
-    """Raise each event's log-odds by the product over features of `factors[feature, code]`.
+    """Raise each event's log-odds by the product of its `factors[coordinate, code]`.
 
     `factors` has its first two axes flattened.
     """
     shifts = np.empty((1, LANES), np.float32)
     for event in range(len(marks)):
         shift = filled(1.0)
-        for feature in range(len(codes)):
-            factor = load(factors, feature * code_count + codes[feature, event])
+        for coordinate in range(len(codes)):
+            factor = load(factors, coordinate * code_count + codes[coordinate, event])
             shift = multiply_add(shift, factor, filled(0.0))
         store(shifts, 0, shift)
         lanes = above(shift, filled(0.0)) & ~np.int64(marks[event])

@@ -47,7 +47,7 @@ class Mixture:
         data_share: float,
         runner: Runner,
     ) -> "Mixture":
-        """`shares` maps each subset of features to its part of the prior."""
+        """`shares` maps each subset of coordinates to its part of the prior."""
         alternatives = alternatives_for(data_share)
         no_marks = np.zeros(grid.codes.shape[1], bool)
         all_axes = [grid.axes_of(features) for features in shares]
@@ -76,14 +76,14 @@ class Mixture:
 
     def signal_marks(self, rng: np.random.Generator) -> Ints:
         codes = self.grid.codes
-        code_count = max(len(axes[1].bin_of_code) for axes in self.grid.axes)
+        code_count = max(map(len, self.grid.edges)) + 1
         factors = np.ones((len(codes), code_count, LANES), np.float32)
         for lane, chosen in enumerate(rng.choice(len(self.subsets), LANES, p=self.shares)):
             subset = self.subsets[chosen]
             index = _draw_region(subset.weights, rng)
             region = subset.region(index)
             for axis, profile in zip(region.axes, region.profiles, strict=True):
-                factors[axis.feature, : len(axis.bin_of_code), lane] = profile[axis.bin_of_code]
+                factors[axis.coordinate, : len(axis.bin_of_code), lane] = profile[axis.bin_of_code]
             factors[0, :, lane] *= subset.terms[index, 0, rng.integers(STRENGTHS)]
         marks = independent_marks(codes.shape[1], self.data_share, rng)
         plant_signals(marks, codes, factors.reshape(-1, LANES), code_count, self.data_share, rng)

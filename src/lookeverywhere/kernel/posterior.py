@@ -1,15 +1,14 @@
 """Where the excess lies: each term's share of T is the posterior probability of its region."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
-from lookeverywhere.arrays import Array, Bools, Floats, Ints
+from lookeverywhere.arrays import Bools, Floats, Ints
 from lookeverywhere.kernel.alternatives import alternatives_for, event_cumulant
-from lookeverywhere.kernel.grid import weighted_sums
+from lookeverywhere.kernel.grid import Grid, weighted_sums
 from lookeverywhere.kernel.mixture import Mixture
 from lookeverywhere.kernel.regions import PowerSums, Region, Subset, count_cells
 from lookeverywhere.stats.counting import with_tolerance
@@ -72,9 +71,8 @@ class Posterior:
             strengths = np.geomspace(strengths[peak - 1], strengths[peak + 1], 7)
         return float(log_pvalue_of(math.sqrt(2 * max(0.0, ratios.max()))))
 
-    def scores(self, columns: Sequence[Array] | None = None) -> Floats:
-        """The posterior mean of the regions' weight at the scanned events, or at others."""
-        grid = self.mixture.grid if columns is None else self.mixture.grid.recoded(columns)
+    def scores(self, grid: Grid) -> Floats:
+        """The posterior mean of the regions' weight at the events of `grid`."""
         scores = np.zeros(grid.codes.shape[1], np.float32)
         log_total = special.logsumexp([special.logsumexp(part.log_terms) for part in self.parts])
         for part in self.parts:
@@ -101,7 +99,13 @@ class Posterior:
         return ToleranceResponse(base.data_share, table[0], table[1], table[2:])
 
     def _leading_part(self) -> _Part:
-        return max(self.parts, key=lambda part: part.log_terms.max())
+        def merit(part: _Part) -> float:
+            """A box is easier to read and to reuse, so a diagonal must be clearly better."""
+            best = float(part.log_terms.max())
+            is_diagonal = self.mixture.grid.is_diagonal(part.subset.axes[0])
+            return best - is_diagonal * (3 + 0.1 * abs(best))
+
+        return max(self.parts, key=merit)
 
 
 @dataclass(frozen=True, eq=False)

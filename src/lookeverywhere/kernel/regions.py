@@ -11,7 +11,6 @@ from numba import njit
 from lookeverywhere.arrays import Array, Floats, Ints
 from lookeverywhere.kernel.alternatives import STRENGTHS, Alternatives
 from lookeverywhere.kernel.grid import Axis, Grid, profile_bank, shape_of, weighted_sums
-from lookeverywhere.stats.quantiles import bin_numbers
 from lookeverywhere.toys.runner import Runner
 
 _LEAST_SQUARES = 2.0  # a region with a smaller S_2 is all but empty
@@ -28,9 +27,9 @@ class Region:
     axes: tuple[Axis, ...]
     profiles: tuple[Floats, ...]
 
-    def weights_by_axis(self, columns: Sequence[Array]) -> list[Floats]:
+    def weights_by_axis(self, grid: Grid) -> list[Floats]:
         return [
-            profile[bin_numbers(axis.edges, columns[axis.feature])]
+            profile[axis.bin_of_code][grid.codes[axis.coordinate]]
             for axis, profile in zip(self.axes, self.profiles, strict=True)
         ]
 

@@ -26,7 +26,7 @@ def excess_panels(excess: Excess | None, histograms: Sequence[FeatureHistograms]
     if excess is not None and excess.is_box:
         selected = "near the best region, after its cuts on the other features"
     else:
-        selected = "for the events that pass the best cut on the score"
+        selected = "for the events in the best region"
     views = {"feature": "for all events"} | ({"region": selected} if excess else {})
     return [
         Panel(

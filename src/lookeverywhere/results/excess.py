@@ -12,8 +12,8 @@ LARGEST_TOLERANCE = 100.0
 class Excess:
     """The counts are those of a chosen region, so `observed` - `expected` is biased upward.
 
-    If `is_box`, the ranges are the region. Otherwise the region is a cut on the score, and each
-    range holds 80 % of the data that pass it.
+    If `is_box`, the ranges are the region. Otherwise it is a diagonal or a cut on a score, and
+    each range holds 80 % of the data in it.
     """
 
     ranges: dict[str, tuple[float, float]]

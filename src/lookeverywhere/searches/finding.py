@@ -64,7 +64,7 @@ class Finding(ABC):
 
     @abstractmethod
     def selection(self, columns: Columns) -> Selection | None:
-        """For events that begin with the pool's, in its order. None if nothing stands out."""
+        """None if nothing stands out. Each event meets the model of the pool's in its place."""
 
 
 def breakdown_tolerance(

@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
-from lookeverywhere.arrays import Array, Floats
+from lookeverywhere.arrays import Floats
 from lookeverywhere.errors import InputError
 from lookeverywhere.kernel.grid import MAX_AXES, Grid
 from lookeverywhere.kernel.mixture import Mixture, Tail, sample_tail
@@ -23,6 +23,7 @@ from lookeverywhere.toys.runner import Runner
 
 MOST_FEATURES = 100
 _MOST_JOINT_FEATURES = 5
+_ROTATED_SHARE = 0.1  # of the prior, relative to the features' own subsets
 _INSIDE = 0.25  # the weight from which an event counts as inside a region
 
 
@@ -45,11 +46,12 @@ class KernelFinding(Finding):
         self.search, self.pool, self.runner, self.label = search, pool, runner, label
         self.names = pool.canonical_names()
         data_share = with_tolerance(pool.data_share, search.tolerance)
-        grid = Grid.build(self._ordered(pool.columns), runner)
-        self.trials = 1.0
-        if len(self.names) <= _MOST_JOINT_FEATURES:
-            shares = _all_subsets(len(self.names))
+        columns, self.trials = [pool.columns[name] for name in self.names], 1.0
+        if len(columns) <= _MOST_JOINT_FEATURES:
+            grid = Grid.build(columns, runner, rotated=list(combinations(range(len(columns)), 2)))
+            shares = _all_subsets(len(columns))
         else:
+            grid = Grid.build(columns, runner)
             winner, share = best_subset(grid, pool.is_data, data_share, runner)
             shares, self.trials = {winner: 1.0}, 1 / share
         self.mixture = Mixture.build(grid, shares, data_share, runner)
@@ -86,28 +88,38 @@ class KernelFinding(Finding):
         return NullCurve("ln T", self._tail.observed, self._tail.values, log_tail)
 
     def scores(self) -> Floats:
-        return self._posterior.scores()
+        return self._posterior.scores(self.mixture.grid)
 
     def scores_of(self, columns: Columns) -> list[Floats]:
-        return [self._posterior.scores(self._ordered(columns))]
+        return [self._posterior.scores(self._grid_of(columns))]
 
     def selection(self, columns: Columns) -> Selection | None:
         if (region := self._posterior.leading_region()) is None:
             return None
-        weights = region.weights_by_axis(self._ordered(columns))
-        names = [self.names[axis.feature] for axis in region.axes]
-        box = {name: weight >= _INSIDE for name, weight in zip(names, weights, strict=True)}
+        weights = region.weights_by_axis(self._grid_of(columns))
+        box = {
+            self.names[axis.coordinate]: weight >= _INSIDE
+            for axis, weight in zip(region.axes, weights, strict=True)
+            if not self.mixture.grid.is_diagonal(axis)
+        }
         passed = math.prod(weights[1:], start=weights[0]) >= _INSIDE
         return Selection(passed, np.ones(len(passed), bool), box)
 
-    def _ordered(self, columns: Columns) -> list[Array]:
-        return [columns[name] for name in self.names]
+    def _grid_of(self, columns: Columns) -> Grid:
+        grid = self.mixture.grid
+        return (
+            grid if columns is self.pool.columns else grid.recoded([columns[x] for x in self.names])
+        )
 
 
 def _all_subsets(count: int) -> dict[tuple[int, ...], float]:
-    largest = min(count, MAX_AXES)
+    """Their parts of the prior, up to a factor. The rotated planes follow the features."""
+    largest, planes = min(count, MAX_AXES), math.comb(count, 2)
     return {
         subset: size_share(size, count, largest)
         for size in range(1, largest + 1)
         for subset in combinations(range(count), size)
+    } | {
+        (count + 2 * plane, count + 2 * plane + 1): _ROTATED_SHARE / planes
+        for plane in range(planes)
     }

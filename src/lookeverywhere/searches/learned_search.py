@@ -178,8 +178,7 @@ class LearnedFinding(CountingFinding):
         if self.training.keeps_all[best]:
             return None
         encoded = self.learner.encode([columns[name] for name in self.names])
-        further = np.arange(len(columns[self.names[0]]) - len(self.pool))
-        block_of = np.concatenate([self.training.block_of, further % self.search.split.blocks])
+        block_of = np.resize(self.training.block_of, len(columns[self.names[0]]))
         passed = np.zeros(len(block_of), bool)
         for number, block in self.training.blocks.items():
             rows = np.flatnonzero(block_of == number)

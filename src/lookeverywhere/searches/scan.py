@@ -11,12 +11,13 @@ from lookeverywhere.events import Events
 from lookeverywhere.files.reader import Names, Source, read_samples
 from lookeverywhere.results.provenance import Provenance
 from lookeverywhere.results.scan import MassSpectrum, ScanResult, Window
+from lookeverywhere.searches.bands import BandTest, Spectrum
 from lookeverywhere.searches.finding import breakdown_tolerance
 from lookeverywhere.searches.pool import Pool, rows_of
 from lookeverywhere.searches.preparation import varying_features
 from lookeverywhere.searches.procedure import MethodOptions, Procedure, make_procedure
 from lookeverywhere.searches.repeats import refuse_copied_rows
-from lookeverywhere.searches.window_checks import BandTest, Spectrum, check_window
+from lookeverywhere.searches.window_checks import check_window
 from lookeverywhere.searches.windows import Bands, plan_windows
 from lookeverywhere.stats.counting import bonferroni
 from lookeverywhere.toys.run import Folder, Seed, run_verb
@@ -129,8 +130,8 @@ def _scan(
         excess, histograms = best_test.describe()
 
         def log_pvalue_at(tolerance: float) -> float:
-            tests = best_test.finding.log_pvalue_at, best_test.log_pvalue_against_sides
-            return max(test(tolerance) for test in tests) + math.log(len(planned))
+            in_window = best_test.checked(best_test.finding.log_pvalue_at(tolerance), tolerance)
+            return in_window + math.log(len(planned))
 
         breakdown = breakdown_tolerance(log_pvalue, log_pvalue_at, procedure.search.tolerance)
     tolerance = procedure.search.tolerance

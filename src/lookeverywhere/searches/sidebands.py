@@ -23,6 +23,7 @@ class Comparison:
     rows: Ints
     pool: Pool  # the inner band and the template, with the features moved to one mass
     unmoved: dict[str, Floats]  # for all of `rows`, on the scale of the pool's features
+    lever: float  # by how much the template's variance in mass exceeds the inner band's
 
 
 def compare(
@@ -43,7 +44,8 @@ def compare(
         slopes = (high - low) / (above - below)
         knots = low + slopes * (target - below)
         moved[name] = _move(values[:in_pool], masses[:in_pool] - target, knots, slopes)
-    return Comparison(rows, Pool(moved, len(inner)), unmoved)
+    lever = masses[len(inner) : in_pool].var() - masses[: len(inner)].var()
+    return Comparison(rows, Pool(moved, len(inner)), unmoved, float(lever))
 
 
 def _balanced(

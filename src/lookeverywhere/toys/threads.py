@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from queue import Empty, SimpleQueue
 from typing import Any, Self
 
-from lookeverywhere.toys.cores import available_cores as available_cores
 from lookeverywhere.toys.cores import hold_new_thread
 
 POLL_SECONDS = 0.1
