@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyhf
-from common import data_folder, measure_process, print_table, seconds
+from common import data_folder, measure_process, print_table, run_parts, seconds
 from scipy import stats
 
 import lookeverywhere as le
@@ -32,7 +32,7 @@ STUDIES = {
     "top": (("cnn_qcd", "cnn_top"), {"background_yield": 488_292, "signal_yield": 531.684}),
     "ZH": (
         ("dnn_sm", "dnn_eft"),
-        {"background_yield": 196.126, "signal_yield": 239.75, "alternative": "replacement"},
+        {"background_yield": 196.126, "signal_yield": 43.624, "alternative": "replacement"},
     ),
 }
 
@@ -183,6 +183,4 @@ def sizes():
 
 
 if __name__ == "__main__":
-    for table in peers, sizes, agreement:
-        if sys.argv[1:] in ([], [table.__name__]):
-            table()
+    run_parts([peers, sizes, agreement])

@@ -5,7 +5,7 @@ from common import data_folder, print_table
 import lookeverywhere as le
 
 DATA = data_folder()
-ZH = {"background_yield": 14.009 * 14, "signal_yield": 17.125 * 14, "alternative": "replacement"}
+ZH = {"background_yield": 14.009 * 14, "signal_yield": 3.116 * 14, "alternative": "replacement"}
 
 
 def tagging(smear):

@@ -20,7 +20,7 @@ def zh_study(model, description):
         eft,
         bootstrap=options.bootstrap,
         background_yield=SM_FB * LUMINOSITY,
-        signal_yield=EFT_FB * LUMINOSITY,
+        signal_yield=(EFT_FB - SM_FB) * LUMINOSITY,
         alternative="replacement",
         rng=0,
         out=options.out / "training",

@@ -18,7 +18,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
 
-def run_page(page, command):
+def run_page(page, command=None):
     """Python and `lookeverywhere` blocks run in order. A text block quotes the last output."""
     namespace, variables, output, ran = {}, {}, "", 0
     for language, block in re.findall(r"```(\w+)\n(.*?)```", page.read_text(), re.DOTALL):
@@ -27,7 +27,7 @@ def run_page(page, command):
             ran += 1
         elif language == "text":
             assert block.split("\n")[0].split(":")[0] in " ".join(output.split())
-        elif language == "sh":
+        elif language == "sh" and command:
             for line in block.replace("\\\n", " ").splitlines():
                 first, *arguments = shlex.split(
                     Template(line).safe_substitute(variables), comments=True
@@ -41,10 +41,15 @@ def run_page(page, command):
     assert ran
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial-search.md", "docs/bdt.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial-search.md"])
 def test_examples_on_generated_events(page, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_page(ROOT / page, command)
+
+
+@pytest.mark.parametrize("page", ["bdt.md", "significance.md", "train.md"])
+def test_python_examples(page):
+    run_page(ROOT / "docs" / page)
 
 
 def test_the_j_psi_tutorial(real_data, command, tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ import pytest
 from scipy import special, stats
 
 from lookeverywhere.likelihood.convolution import Counts, log_tail
-from lookeverywhere.likelihood.roots import solve
+from lookeverywhere.stats.roots import solve
 
 WEIGHTS = np.array([np.sqrt(2), -0.37, np.pi / 5])
 LAWS = {

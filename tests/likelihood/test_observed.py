@@ -90,7 +90,7 @@ def test_expected_significance_is_near_the_median_observed_one(events, excess, a
                 signal,
                 observed=mixture(1),
                 background_yield=events,
-                signal_yield=excess if additive else events + excess,
+                signal_yield=excess,
                 alternative=alternative,
             )
         )

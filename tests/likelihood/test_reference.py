@@ -102,6 +102,6 @@ def test_the_papers_scores(real_data):
 def test_two_halves_of_one_sample_do_not_differ(real_data):
     scores = np.loadtxt(real_data / "scores/dnn_sm.txt")
     result = le.significance(
-        scores[::2], scores[1::2], background_yield=200, signal_yield=200, alternative="replacement"
+        scores[::2], scores[1::2], background_yield=200, signal_yield=0, alternative="replacement"
     )
     assert result.expected_significance <= result.llr.expected < 1

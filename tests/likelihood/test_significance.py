@@ -4,7 +4,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy import stats
 
@@ -64,9 +64,25 @@ def test_the_quoted_simulation_closes_the_gap():
     assert ratio == pytest.approx(0.95, abs=1e-3)
 
 
+@pytest.mark.parametrize("excess", [40, -40])
+def test_a_replacements_yield_is_its_excess_and_its_cross_section_the_whole(excess):
+    samples = np.random.default_rng(0).beta([[2], [3]], 2, (2, 5000))
+    by_yield = {"background_yield": 200, "signal_yield": excess}
+    by_rate = {
+        "background_cross_section": 100,
+        "signal_cross_section": 100 + excess / 2,
+        "luminosity": 2,
+    }
+    for options in (by_yield, by_rate):
+        result = le.significance(*samples, alternative="replacement", **options)
+        assert result.signal_yield == pytest.approx(excess)
+    with pytest.raises(le.InputError, match="leaves some events"):
+        le.significance(*samples, alternative="replacement", background_yield=30, signal_yield=-40)
+
+
 def test_noise_between_two_samples_is_no_sensitivity_at_high_counts():
     rng = np.random.default_rng(0)
-    options = {"background_yield": 1e6, "signal_yield": 1e6, "alternative": "replacement"}
+    options = {"background_yield": 1e6, "signal_yield": 0, "alternative": "replacement"}
     results = [le.significance(*rng.random((2, 5000)), **options) for _ in range(21)]
     assert np.median([result.asimov_significance for result in results]) > 3
     assert np.median([result.expected_significance for result in results]) < 1.5
@@ -113,6 +129,7 @@ BIN = st.tuples(st.floats(-3, 7), st.floats(-3, 1), st.floats(0, 5), st.floats(0
 
 @pytest.mark.filterwarnings("error")
 @given(st.lists(BIN, min_size=1, max_size=4), st.sampled_from([0, 0.2]), st.booleans())
+@example([(0.0, 0.0, 0.0, 0.0)], 0, True)
 def test_any_templates_give_usable_numbers(bins, uncertainty, replaces):
     log_events, log_ratio, log_simulated, excess = np.transpose(bins)
     events = 10**log_events

@@ -23,13 +23,13 @@ def significance(
         str | None, option("Expected events: of all the files, or of each.", "B[,B...]", YIELDS)
     ] = None,
     signal_yield: Annotated[
-        float | None, option("Expected events; under replacement, all of H1's.", "S", YIELDS)
+        float | None, option("Expected events beyond the background.", "S", YIELDS)
     ] = None,
     background_cross_section: Annotated[
         str | None, option("In place of the yield.", "FB[,FB...]", YIELDS)
     ] = None,
     signal_cross_section: Annotated[
-        float | None, option("In place of the yield.", "FB", YIELDS)
+        float | None, option("In place of the yield: the whole sample's.", "FB", YIELDS)
     ] = None,
     luminosity: Annotated[float | None, option("Integrated, in 1/fb.", "L", YIELDS)] = None,
     alternative: Annotated[

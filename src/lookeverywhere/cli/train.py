@@ -46,7 +46,7 @@ def train(
         float | None, option("Background events expected.", "B", SPREAD)
     ] = None,
     signal_yield: Annotated[
-        float | None, option("Signal events expected; for a replacement, all events.", "S", SPREAD)
+        float | None, option("Events expected beyond the background.", "S", SPREAD)
     ] = None,
     alternative: Annotated[
         str | None, option("additive (default) or replacement.", "KIND", SPREAD)

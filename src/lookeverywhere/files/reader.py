@@ -1,5 +1,7 @@
 """The one reader that every verb takes its input through."""
 
+from __future__ import annotations  # keeps help() readable
+
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -40,7 +42,7 @@ class _Sample:
     notes: tuple[str, ...]
 
 
-def read(source: Source, columns: Names = None, *, where: str | None = None) -> "pd.DataFrame":
+def read(source: Source, columns: Names = None, *, where: str | None = None) -> pd.DataFrame:
     """Read events from any supported input, as every verb does.
 
     Parameters

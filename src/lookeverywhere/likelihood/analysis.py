@@ -92,10 +92,10 @@ def _cautions(templates: Templates) -> tuple[str, ...]:
     """Signs that a yield does not mean what the user meant."""
     cautions = []
     background, excess = templates.background.sum(), templates.signal.sum()
-    if templates.alternative == "replacement" and excess < -0.5 * background:
+    if templates.alternative == "replacement" and abs(excess) > 0.7 * background:
         cautions.append(
-            "The alternative has under half the background's events. Under replacement, the "
-            "signal's yield is that of the whole alternative, not its excess."
+            "The two hypotheses differ greatly in rate. Under replacement, the signal's yield is "
+            "the excess over the background, and its cross-section is that of the whole sample."
         )
     if templates.observed is not None:
         seen, (least, most) = templates.observed.sum(), sorted([background, background + excess])

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from lookeverywhere.arrays import Array, Floats, Ints
-from lookeverywhere.likelihood.roots import solve
+from lookeverywhere.stats.roots import solve
 
 GRID_POINTS = 4096
 _REACH = 8  # tables cover this many standard deviations, and as many events, on either side

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from lookeverywhere.arrays import Floats
 from lookeverywhere.likelihood.profile import Likelihood
-from lookeverywhere.likelihood.roots import solve
 from lookeverywhere.results.significance import CLOSED_GAP
 from lookeverywhere.results.templates import Templates
+from lookeverywhere.stats.roots import solve
 
 WHAT_IF_SHIFTS = (-0.3, -0.2, -0.1, 0.1, 0.2, 0.3)
 _MOST_EVENTS = 1e14  # a significance that needs more counts as out of reach

@@ -59,6 +59,17 @@ def yields_of(role: str, events: Any, cross_section: Any, luminosity: float | No
     return yields
 
 
+def replacement_yield(background_yields: list[float], excess: object) -> float:
+    """The events that a sample stands for which holds the background as well as the excess."""
+    total = sum(background_yields)
+    if not (total and isinstance(excess, Real) and total + float(excess) > 0):
+        raise InputError(
+            "Under replacement, signal_yield is the excess over the background's yield. Give that "
+            f"yield too, and an excess that leaves some events, not {excess!r}."
+        )
+    return total + float(excess)
+
+
 def check_yield(what: str, events: float) -> None:
     least, most = YIELD_RANGE
     if not least <= events <= most:

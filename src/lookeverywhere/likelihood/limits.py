@@ -10,8 +10,8 @@ from scipy import special
 from lookeverywhere.arrays import Floats
 from lookeverywhere.likelihood.convolution import Counts, Statistic, log_tail
 from lookeverywhere.likelihood.profile import Data, Likelihood
-from lookeverywhere.likelihood.roots import solve
 from lookeverywhere.results.significance import BANDS, Limit, Limits
+from lookeverywhere.stats.roots import solve
 
 # Below this many effective events, the asymptotic limit is off by more than about 1 %.
 _FEW_EVENTS = 400

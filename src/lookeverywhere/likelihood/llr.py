@@ -11,7 +11,7 @@ from scipy import special
 
 from lookeverywhere.arrays import Floats
 from lookeverywhere.likelihood.convolution import Counts, Statistic, saddlepoint
-from lookeverywhere.likelihood.roots import solve
+from lookeverywhere.stats.roots import solve
 from lookeverywhere.stats.tails import significance_of
 
 _LARGEST_RIPPLE = 3e-4  # in sigma

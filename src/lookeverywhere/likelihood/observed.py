@@ -18,9 +18,9 @@ from lookeverywhere.arrays import Floats
 from lookeverywhere.likelihood.binning import typical_weights
 from lookeverywhere.likelihood.convolution import Counts, log_tail
 from lookeverywhere.likelihood.profile import Likelihood
-from lookeverywhere.likelihood.roots import solve
 from lookeverywhere.results.pvalue import Kind
 from lookeverywhere.results.templates import Templates
+from lookeverywhere.stats.roots import solve
 
 _THETA_NODES = 0.7 * np.arange(-8, 9)
 _GAUSSIAN_COUNT = 1e10  # a Poisson count with this mean stands in for a Gaussian measurement
@@ -30,6 +30,8 @@ _NEARBY_BINS = 3
 
 def observed_pvalue(templates: Templates, observed: Floats) -> tuple[float, Kind]:
     """ln p of the observed counts under H0, with all of the templates' nuisances."""
+    if not templates.signal.any():
+        return 0.0, "exact"
     spread = math.hypot(math.log1p(templates.background_uncertainty), _scaling_noise(templates))
     test = _Test(templates, observed, spread, _null_counts(templates, observed))
     log_pvalue = min(0.0, test.log_pvalue())

@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from lookeverywhere.arrays import Floats
-from lookeverywhere.likelihood.roots import solve
 from lookeverywhere.results.templates import Templates
+from lookeverywhere.stats.roots import solve
 
 _TINY = 1e-200
 _LARGEST_LOG_SCALE = 40.0

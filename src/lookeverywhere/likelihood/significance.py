@@ -1,5 +1,7 @@
 """The `significance` verb."""
 
+from __future__ import annotations  # keeps help() readable
+
 import io
 import json
 import math
@@ -24,7 +26,7 @@ from lookeverywhere.files.atomic import atomic_write
 from lookeverywhere.files.reader import Source
 from lookeverywhere.likelihood.analysis import analyse
 from lookeverywhere.likelihood.coupling import CouplingCurve
-from lookeverywhere.likelihood.inputs import read_inputs, yields_of
+from lookeverywhere.likelihood.inputs import read_inputs, replacement_yield, yields_of
 from lookeverywhere.likelihood.templates import build_templates
 from lookeverywhere.results.provenance import Provenance
 from lookeverywhere.results.significance import SignificanceResult
@@ -77,13 +79,14 @@ def significance(
     observed : path, array, table or UHI histogram, optional
         Scores of the observed events; there may be none.
     background_yield, signal_yield : float
-        The events that each sample stands for, after `where` and before `cut`. Histograms are
-        used as they are unless a yield is given.
+        The expected background and the excess over it, after `where` and before `cut`.
+        Histograms are used as they are unless a yield is given.
     background_cross_section, signal_cross_section, luminosity : float, optional
         In place of yields: in fb and 1/fb.
     alternative : {"additive", "replacement"}
         Whether the signal sample adds to the background, or takes its place as an EFT sample
-        does. Under replacement, the signal's yield is that of the whole alternative.
+        does. Either way the alternative expects `background_yield` + `signal_yield` events, so
+        that may be 0 or negative under replacement. A cross-section is that of the whole sample.
     score : str, optional
         The column or expression to use. By default ``score``, or else the only column.
     background_weight, signal_weight : str or array, optional
@@ -143,10 +146,10 @@ def significance(
         toys = check_count("toys", toys, most=MOST_TOYS)
     if export is not None:
         _check_export(Path(export), overwrite)
-    yields = (
-        yields_of("background", background_yield, background_cross_section, luminosity),
-        yields_of("signal", signal_yield, signal_cross_section, luminosity),
-    )
+    backgrounds = yields_of("background", background_yield, background_cross_section, luminosity)
+    if alternative == "replacement" and signal_yield is not None:
+        signal_yield = replacement_yield(backgrounds, signal_yield)
+    yields = backgrounds, yields_of("signal", signal_yield, signal_cross_section, luminosity)
     if luminosity is not None and not any(yields):
         raise InputError("A luminosity scales nothing by itself. Give the cross-sections too.")
     cut, uncertainty = _checked_cut(cut), _checked_uncertainty(background_uncertainty)

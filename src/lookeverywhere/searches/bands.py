@@ -75,9 +75,11 @@ class BandTest:
         # A threshold inside the band leaves it between its sides, so it cannot beat both.
         against_sides = max(_log_pvalue(inner, side, tolerance) for side in sides)
         # The global p-value rises in step with the region's own.
-        passed = [count.passed for count in self._moved_counts]
+        data, template = (count.passed for count in self._moved_counts)
         share = with_tolerance(self.comparison.pool.data_share, tolerance)
-        flat, curved = conditional_log_pvalue(*passed, [share, with_tolerance(share, self._bulge)])
+        flat, curved = conditional_log_pvalue(
+            data, template, [share, with_tolerance(share, self._bulge)]
+        )
         return min(0.0, max(log_pvalue + float(curved - flat), against_sides))
 
     @cached_property

@@ -1,9 +1,10 @@
 """What every method gives for a pool of events. Each part is computed when first asked for."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
+
+import numpy as np
 
 from lookeverywhere.arrays import Bools, Floats
 from lookeverywhere.errors import InputError
@@ -11,8 +12,8 @@ from lookeverywhere.results.excess import LARGEST_TOLERANCE
 from lookeverywhere.results.search import CutCount, NullCurve
 from lookeverywhere.searches.pool import Columns
 from lookeverywhere.stats.montecarlo import PValue
-from lookeverywhere.stats.roots import bisect
-from lookeverywhere.stats.tails import log_pvalue_of
+from lookeverywhere.stats.roots import solve
+from lookeverywhere.stats.tails import log_pvalue_of, significance_of
 
 LOG_THREE_SIGMA = float(log_pvalue_of(3.0))
 
@@ -75,10 +76,9 @@ def breakdown_tolerance(
         return None
     if log_pvalue_at(LARGEST_TOLERANCE) < LOG_THREE_SIGMA:
         return LARGEST_TOLERANCE
-    log_factor = bisect(
-        lambda log_factor: log_pvalue_at(math.expm1(log_factor)) - LOG_THREE_SIGMA,
-        math.log1p(tolerance),
-        math.log1p(LARGEST_TOLERANCE),
-        steps=13,
-    )
-    return math.expm1(log_factor)
+
+    def shortfall(factor: Floats) -> Floats:
+        return 3 - significance_of(np.minimum(log_pvalue_at(float(factor) - 1), -1.0))
+
+    limits = {"low": 1 + tolerance, "high": 1 + LARGEST_TOLERANCE}
+    return float(solve(shortfall, 1.1 + tolerance, slope=10.0, tolerance=3e-4, **limits)) - 1

@@ -1,5 +1,7 @@
 """The `scan` verb: a search for a resonance of unknown mass, with sidebands as the template."""
 
+from __future__ import annotations  # keeps help() readable
+
 import math
 from collections.abc import Sequence
 from typing import Any, Unpack

@@ -1,5 +1,7 @@
 """The `search` verb: do the data exceed the template anywhere, where, and how significantly?"""
 
+from __future__ import annotations  # keeps help() readable
+
 import os
 from collections.abc import Sequence
 from typing import Any

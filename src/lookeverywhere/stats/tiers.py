@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from lookeverywhere.arrays import Floats, Ints
-from lookeverywhere.stats.roots import bisect
+from lookeverywhere.stats.roots import solve
 from lookeverywhere.stats.tails import log_choose
 
 _SMALLEST_UNTILTED = 1e-7  # the transform's rounding errors are about 1e-15 of the peak
@@ -40,9 +40,14 @@ class WeightedCount:
         log_tail = self._log_tail(observed, 0.0)
         if log_tail > math.log(_SMALLEST_UNTILTED):
             return log_tail
-        # Half a unit short, since no finite tilt makes the largest possible sum the mean.
-        log_tilt = bisect(lambda x: self._moments(np.exp(x))[0] - (observed - 0.5), -25.0, 4.0)
-        return self._log_tail(observed, math.exp(log_tilt))
+        spread = self._moments(0.0)[1]
+
+        def surplus(sigmas: Floats) -> Floats:
+            # Half a unit short, since no finite tilt makes the largest possible sum the mean.
+            return np.asarray(self._moments(float(sigmas) / spread)[0] - (observed - 0.5))
+
+        sigmas = solve(surplus, 5.0, slope=spread, low=0, tolerance=1e-4)
+        return self._log_tail(observed, float(sigmas) / spread)
 
     def mean_and_spread(self) -> tuple[float, float]:
         return self._moments(0.0)
@@ -75,8 +80,8 @@ class WeightedCount:
         def surplus(offsets: Floats) -> Floats:
             return (sizes * special.expit(offsets[:, None] + tilt * weights)).sum(axis=1) - totals
 
-        lowest = -30 - tilt * weights.max(axis=1)
-        return bisect(surplus, lowest, np.full(len(totals), 30.0))[:, None] + tilt * weights
+        untilted = special.logit(totals / sizes.sum(axis=1))
+        return solve(surplus, untilted, slope=totals / 2)[:, None] + tilt * weights
 
     def _moments(self, tilt: float) -> tuple[float, float]:
         sizes, weights, _ = self._arrays()

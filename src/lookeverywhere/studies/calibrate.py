@@ -1,5 +1,7 @@
 """The `calibrate` verb: are a procedure's p-values honest, and how are they corrected?"""
 
+from __future__ import annotations  # keeps help() readable
+
 import math
 from dataclasses import replace
 from functools import partial, reduce

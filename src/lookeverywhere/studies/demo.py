@@ -1,5 +1,7 @@
 """The `demo` verb: a search for a signal hidden in generated events, and a control without it."""
 
+from __future__ import annotations  # keeps help() readable
+
 from dataclasses import replace
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The `inject` verb: how much signal would a procedure find?"""
 
+from __future__ import annotations  # keeps help() readable
+
 import os
 from collections.abc import Sequence
 from functools import partial

@@ -1,5 +1,7 @@
 """`train`: fit a network, and score the events that it has not seen."""
 
+from __future__ import annotations  # keeps help() readable
+
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -19,6 +21,7 @@ from lookeverywhere.errors import (
     refuse_options,
 )
 from lookeverywhere.files.reader import Names, Source
+from lookeverywhere.likelihood.inputs import replacement_yield
 from lookeverywhere.models.nn.saving import to_arrays
 from lookeverywhere.results.provenance import Provenance
 from lookeverywhere.results.training import TrainingResult
@@ -166,9 +169,14 @@ def _hypotheses(
         return None
     alternative = "additive" if alternative is None else alternative
     check_choice("alternative", alternative, ("additive", "replacement"))
+    background = check_positive("background_yield", background_yield)
+    if alternative == "replacement":
+        replacement_yield([background], signal_yield)
+    else:
+        check_positive("signal_yield", signal_yield)
     return {
-        "background_yield": check_positive("background_yield", background_yield),
-        "signal_yield": check_positive("signal_yield", signal_yield),
+        "background_yield": background,
+        "signal_yield": signal_yield,
         "alternative": alternative,
     }
 
