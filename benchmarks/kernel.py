@@ -84,7 +84,7 @@ def many_feature_rows():
     background, signal = lhco_pools()
     for noise in (6, 26):
         pools = with_noise(background, noise, 1), with_noise(signal, noise, 2)
-        yield from band_rows(f"LHC Olympics, {noise} noise features", *pools, EVENTS, [300], 20)
+        yield from band_rows(f"LHC Olympics, {noise} noise features", *pools, EVENTS, [300], 40)
 
 
 SENSITIVITY_HEADER = ["sample", "signal events", "repeats", "median global Z", "68 % of repeats"]

@@ -16,6 +16,7 @@ from lookeverywhere.toys.runner import Runner
 MAX_AXES = 4
 _MOST_BINS = {1: 256, 2: 96, 3: 28, 4: 12}  # per axis, by the number of features in a subset
 _TAIL_EDGES = np.array([0.05, 0.19, 0.5])  # as shares of the outermost bin
+_NORMAL_BLEND = 0.6
 _NARROWEST_REGION_EVENTS = 12  # fewer cannot be significant, so small samples get coarser bins
 _BINS_PER_WIDTH = 2.5  # the area under a Gaussian of unit width and height
 _CENTRE_SPACING = 1.2
@@ -128,7 +129,14 @@ def _quantiles(subset_size: int, events: int) -> Floats:
     bins = max(2, min(_MOST_BINS[subset_size], round(useful)))
     tails = _TAIL_EDGES / bins
     tails = tails[tails * events >= _NARROWEST_REGION_EVENTS / _BINS_PER_WIDTH]
-    return np.concatenate([tails, np.arange(1, bins) / bins, 1 - tails])
+    quantiles = np.concatenate([tails, np.arange(1, bins) / bins, 1 - tails])
+    if subset_size < 3:
+        return quantiles
+    # With few bins, make them even in a blend of rank and normal score, to resolve the flanks.
+    evenly = np.linspace(0, 1, 401)
+    ranks = special.ndtr(1.15 * special.ndtri(quantiles.min()) * (1 - 2 * evenly))
+    blend = _NORMAL_BLEND * evenly + (1 - _NORMAL_BLEND) * ranks
+    return np.interp(np.arange(1, len(quantiles) + 1) / (len(quantiles) + 1), blend, ranks)
 
 
 @lru_cache(maxsize=256)
