@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from lookeverywhere.arrays import Array, Floats, Ints
 from lookeverywhere.errors import InputError, check_count
-from lookeverywhere.stats.quantiles import quantile_edges
+from lookeverywhere.stats.quantiles import MOST_EDGES, bin_numbers, quantile_edges
 
 # A number of equally filled bins per feature; or edges, for all features or as a list for each.
 Bins: TypeAlias = int | list[float] | list[list[float]]
@@ -19,18 +19,21 @@ MOST_BINS = 1_000_000
 
 def checked_bins(bins: ArrayLike | Sequence[ArrayLike]) -> Bins:
     if isinstance(bins, Integral):
-        return check_count("bins", bins, least=2, most=MOST_BINS)
+        return check_count("bins", bins, least=2, most=MOST_EDGES)
     try:
         per_feature = [np.asarray(edges, float) for edges in bins]  # type: ignore[union-attr]
         shared = np.ndim(per_feature[0]) == 0
         rising = [np.array(per_feature)] if shared else per_feature
         if all(
-            edges.ndim == 1 and len(edges) > 1 and (np.diff(edges) > 0).all() for edges in rising
+            edges.ndim == 1 and 1 < len(edges) <= MOST_EDGES and (np.diff(edges) > 0).all()
+            for edges in rising
         ):
             return [edges.tolist() for edges in per_feature]
     except (TypeError, ValueError, IndexError):
         pass
-    raise InputError("bins takes a number of bins, rising edges, or a list of edges per feature.")
+    raise InputError(
+        f"bins takes a number of bins, 2 to {MOST_EDGES:,} rising edges, or such edges per feature."
+    )
 
 
 def edges_for(bins: Bins, columns: Sequence[Array]) -> list[Floats]:
@@ -54,10 +57,10 @@ def edges_for(bins: Bins, columns: Sequence[Array]) -> list[Floats]:
 
 def cells_of(edges: Sequence[Floats], columns: Sequence[Array]) -> Ints:
     """Each event's place in the flattened bins. Events outside share the place after the last."""
-    cells, outside = np.zeros(len(columns[0]), int), np.zeros(len(columns[0]), bool)
+    cells, outside = np.zeros(len(columns[0]), np.int32), np.zeros(len(columns[0]), bool)
     for feature_edges, column in zip(edges, columns, strict=True):
         # In single precision, so that a value on an edge is in one bin however it was stored.
-        values, limits = column.astype(np.float32), feature_edges.astype(np.float32)
-        cells = cells * (len(limits) - 1) + np.searchsorted(limits[1:-1], values, side="right")
+        values, limits = np.asarray(column, np.float32), feature_edges.astype(np.float32)
+        cells = cells * (len(limits) - 1) + bin_numbers(limits[1:-1], values)
         outside |= (values < limits[0]) | (values > limits[-1])
     return np.where(outside, math.prod(len(one) - 1 for one in edges), cells)

@@ -1,8 +1,8 @@
 """A search that trains models on some events, cuts on their scores and counts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -78,7 +78,7 @@ class _Training:
         self.block_of = split.deal(is_data, runner.stream(f"blocks{label}"))
 
         def count(block: int) -> _CountedBlock:
-            training = np.flatnonzero(np.isin(self.block_of, split.training_of[block]))
+            training = np.flatnonzero(_is_in(self.block_of, split.training_of[block]))
             model = learner.fit(is_data, training, runner.stream(f"models{label}", block))
             rows = np.flatnonzero(self.block_of == block)
             scores = model(learner.pooled, rows)
@@ -103,6 +103,11 @@ class _Training:
         return self.log_pvalues(
             conditional_log_pvalue if is_fixed_cut else paper_log_pvalue, tolerance
         )
+
+
+def _is_in(block_of: Ints, blocks: Iterable[int]) -> Bools:
+    """For so few values, comparing is many times faster than `np.isin`."""
+    return reduce(np.logical_or, (block_of == block for block in blocks))
 
 
 def _thresholds(template_scores: Floats, cuts: Cuts) -> Floats:
@@ -159,7 +164,7 @@ class LearnedFinding(CountingFinding):
 
     def scores(self) -> Floats:
         scores = np.empty(len(self.pool))
-        is_counted = np.isin(self.training.block_of, list(self.training.blocks))
+        is_counted = _is_in(self.training.block_of, self.training.blocks)
         for block in self.training.blocks.values():
             scores[block.rows] = block.scores
         if not is_counted.all():
@@ -183,4 +188,4 @@ class LearnedFinding(CountingFinding):
         for number, block in self.training.blocks.items():
             rows = np.flatnonzero(block_of == number)
             passed[rows] = block.model(encoded, rows) >= block.thresholds[best]
-        return Selection(passed, np.isin(block_of, list(self.training.blocks)))
+        return Selection(passed, _is_in(block_of, self.training.blocks))

@@ -46,7 +46,9 @@ class Split:
         """Each event's block, at random, with equal shares of the data and of the template."""
         blocks = np.zeros(len(is_data), np.uint8)
         if self.blocks > 1:
-            for members in (np.flatnonzero(is_data), np.flatnonzero(~is_data)):
-                in_order = np.repeat(np.arange(self.blocks), self.block_sizes(len(members)))
+            for members in (is_data, ~is_data):
+                in_order = np.repeat(
+                    np.arange(self.blocks, dtype=np.uint8), self.block_sizes(members.sum())
+                )
                 blocks[members] = rng.permutation(in_order)
         return blocks

@@ -7,7 +7,7 @@ from lookeverywhere.arrays import Floats, Ints
 
 # Values this close, relative to their size, are one value stored at two precisions.
 _SAME_VALUE = 2.5e-7
-_BITS = 9
+MOST_EDGES = 2**16 - 1
 
 
 def quantile_edges(ordered: Floats, quantiles: Floats) -> Floats:
@@ -26,19 +26,20 @@ def quantile_edges(ordered: Floats, quantiles: Floats) -> Floats:
 
 
 def bin_numbers(edges: Floats, values: Floats) -> Ints:
-    """How many of fewer than 512 edges lie at or below each value."""
-    padded = np.full(1 << _BITS, np.inf)
+    """How many of up to `MOST_EDGES` edges lie at or below each value."""
+    bits = len(edges).bit_length()
+    padded = np.full(1 << bits, np.inf)
     padded[: len(edges)] = edges
-    return _bisect(padded, np.ascontiguousarray(values))
+    return _bisect(padded, bits, np.ascontiguousarray(values))
 
 
 @njit(nogil=True, cache=True)
-def _bisect(edges: Floats, values: Floats) -> Ints:
+def _bisect(edges: Floats, bits: int, values: Floats) -> Ints:
     """Without branches, which makes it several times faster than `searchsorted`."""
     numbers = np.empty(len(values), np.uint16)
     for index in range(len(values)):
         number = 0
-        for bit in range(_BITS - 1, -1, -1):
-            number += (edges[number + (1 << bit) - 1] <= values[index]) << bit
+        for bit in range(bits - 1, -1, -1):
+            number += (edges[np.uint64(number + (1 << bit) - 1)] <= values[index]) << bit
         numbers[index] = number
     return numbers

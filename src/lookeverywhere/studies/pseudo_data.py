@@ -55,4 +55,6 @@ class Background:
         if self.columns is None:
             first, second = gaussian(self.events, rng=rng).T
             return Pool({"x0": first, "x1": second}, self.data_events)
-        return Pool(rows_of(self.columns, self.draw_rows(self.events, rng)), self.data_events)
+        data, template = np.split(self.draw_rows(self.events, rng), [self.data_events])
+        rows = np.concatenate([np.sort(data), np.sort(template)])  # to read the pool in order
+        return Pool(rows_of(self.columns, rows), self.data_events)

@@ -6,7 +6,7 @@ import numpy as np
 
 from lookeverywhere.arrays import Array, Floats, Ints
 from lookeverywhere.errors import InputError
-from lookeverywhere.models.bdt.intrinsics import kernel
+from lookeverywhere.stats.quantiles import bin_numbers
 
 BINS = 255
 
@@ -61,7 +61,9 @@ def encode(features: Floats, edges: Floats) -> BinnedFeatures:
     if features.shape[1] != len(edges):
         raise InputError(f"Expected {len(edges)} features an event, not {features.shape[1]}.")
     codes = np.empty(features.shape[::-1], dtype=np.uint8)
-    _search_edges(features, edges, codes)
+    # A value on an edge goes to the bin below, as in scikit-learn.
+    for row, limits, values in zip(codes, np.nextafter(edges, np.inf), features.T, strict=True):
+        row[:] = bin_numbers(limits, values)
     return BinnedFeatures(codes, edges)
 
 
@@ -80,14 +82,3 @@ def _find_edges(ordered: Floats) -> Floats:
     else:
         below = np.arange(1, BINS) * len(ordered) // BINS - 1
     return np.unique((ordered[below].astype(np.float64) + ordered[below + 1]) / 2)
-
-
-@kernel
-def _search_edges(features: Floats, edges: Floats, codes: Array) -> None:
-    for event in range(features.shape[0]):
-        for feature in range(features.shape[1]):
-            value = features[event, feature]
-            code = 0
-            for power in range(7, -1, -1):  # a binary search without branches
-                code += (edges[feature, code + (1 << power) - 1] < value) << power
-            codes[feature, event] = code
