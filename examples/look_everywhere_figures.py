@@ -29,7 +29,7 @@ class Size:
 
 
 SIZES = {
-    "tiny": Size(120, 120, {"binned": 100, "bdt": 20, "mlp": 20}, (0, 20), 1),
+    "tiny": Size(200, 200, {"binned": 100, "bdt": 20, "mlp": 20}, (0, 20), 1),
     "quick": Size(1200, 5000, {"binned": 100_000, "bdt": 1000, "mlp": 100}, (0, 40, 80, 120), 5),
     "paper": Size(
         25_000,

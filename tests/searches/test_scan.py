@@ -76,7 +76,7 @@ def test_a_resonance_is_found_and_described(method):
     result = le.scan(sample, mass="m", range=(0.9, 2.1), width=0.6, method=method, rng=0)
     best = result.best_window
     assert (best.low, best.high, result.kind) == (1.2, 1.8, "bound")
-    assert result.pvalue == pytest.approx(3 * best.pvalue, abs=0)
+    assert result.pvalue / best.pvalue == pytest.approx(3)
     assert result.significance > 5
     assert result.breakdown_tolerance > 0.1
     assert result.excess.ranges["x"][0] < 2 < result.excess.ranges["x"][1]

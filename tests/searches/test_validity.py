@@ -99,7 +99,8 @@ def test_sequential_holds_for_an_overfitting_classifier(assert_valid):
     pvalues = np.exp(le.calibrate("gaussian", toys=10_000, **options).log_pvalues[:, -1])
     assert_valid(pvalues, (1e-3, 0.01, 0.05, 0.5))
     assert np.mean(pvalues <= 0.05) > 0.04
-    assert le.calibrate("gaussian", toys=20, split="all", **options).log_pvalues.max() < -100
+    features, marks = le.datasets.gaussian(400, rng=0), np.arange(400) % 2
+    assert np.array_equal(Memoriser().fit(features, marks).decision_function(features), marks)
 
 
 def low_template(rng, size):
