@@ -1,4 +1,6 @@
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -102,6 +104,7 @@ def test_an_enormous_excess_keeps_a_finite_logarithm():
         result = le.search(data, template, method=method, rng=0)
         assert -math.inf < result.log_pvalue < -400
         assert "discovery" in repr(result)
+        assert result.kind == "exact" or result.log_pvalue_interval[0] == -math.inf
 
 
 @pytest.mark.parametrize("events", [2, 3, 10, 30])
@@ -161,6 +164,7 @@ def test_known_probabilities_give_a_binomial_pvalue(samples):
         ({"method": "bdt", "cuts": [1e-4]}, "No cut keeps 10"),
         ({"method": "binned", "bins": [3, 1]}, "rising edges"),
         ({"method": "binned", "bins": 5000}, "more than 1,000,000 cells"),
+        ({"method": "binned", "bins": [50, 60]}, "Check their units"),
         ({"method": "forest"}, "must be one of"),
         ({"method": LogisticRegression}, "an instance"),
         ({"tolerance": -1}, "0 or more"),
@@ -170,6 +174,11 @@ def test_known_probabilities_give_a_binomial_pvalue(samples):
 def test_wrong_options_are_refused(samples, options, message):
     with pytest.raises(le.InputError, match=message):
         le.search(*samples, **options)
+
+
+def test_numba_is_set_up_before_any_thread_can_call_it():
+    script = "import sys, lookeverywhere as le; le.search; sys.modules['numba.np.npyimpl']"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
 def test_too_many_features_are_refused():

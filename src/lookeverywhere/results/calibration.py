@@ -107,7 +107,10 @@ class Calibration(Result):
     def summary(self) -> Summary:
         raw, last = self.curves[0], self.curves[-1]
         verdict = f"The uncorrected p-value of {self.procedure} is {raw.verdict}"
-        verdict += f", and the global one is {last.verdict}." if last.name == GLOBAL else "."
+        verdict += f", and the global one is {last.verdict}" if last.name == GLOBAL else ""
+        verdict += (
+            f", as far as {self.toys:,} toys can tell." if last.verdict == "calibrated" else "."
+        )
         against = (
             f"{self.template_events:,} template events" if self.template_events else "known bins"
         )

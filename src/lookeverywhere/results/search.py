@@ -147,7 +147,8 @@ class SearchResult(HasPValue, Result):
         if self.log_pvalue_interval is None:
             return how
         high, low = significance_of(self.log_pvalue_interval)
-        spread = f" (95 % interval {low:.1f} to {format_sigma(high)})" if low > 0 else ""
+        upper = "sigma or more" if math.isinf(high) else f"to {format_sigma(high)}"
+        spread = f" (95 % interval {low:.1f} {upper})" if low > 0 else ""
         return f"{how} from {self.toys:,} toys{spread}"
 
     def _tables(self) -> list[Table]:

@@ -52,6 +52,12 @@ def edges_for(bins: Bins, columns: Sequence[Array]) -> list[Floats]:
             f"These bins in {len(columns)} features make more than {MOST_BINS:,} cells. "
             "Use fewer bins or features, or the kernel scan."
         )
+    for feature_edges, column in zip(edges, columns, strict=True):
+        if len(column) and (column.max() < feature_edges[0] or column.min() > feature_edges[-1]):
+            raise InputError(
+                f"The bins from {feature_edges[0]:g} to {feature_edges[-1]:g} miss a feature that "
+                f"runs from {column.min():.4g} to {column.max():.4g}. Check their units."
+            )
     return edges
 
 

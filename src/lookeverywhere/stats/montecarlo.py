@@ -66,7 +66,10 @@ def importance_pvalue(log_ratios: Floats, observed: float) -> PValue:
     spread = special.gammaincinv([effective, effective + 1], [0.025, 0.975]) / effective
     log = math.log(weights.mean()) - observed
     low, high = np.minimum(0.0, log + np.log(spread)).tolist()
-    return PValue(min(0.0, log), "sampled", (low, high), len(log_ratios))
+    # Without any draw as extreme as the data, the true tail may be any amount smaller.
+    return PValue(
+        min(0.0, log), "sampled", (low if len(hits) else -math.inf, high), len(log_ratios)
+    )
 
 
 def rate_interval(hits: Ints | int, count: int, level: float = 0.95) -> tuple[Floats, Floats]:

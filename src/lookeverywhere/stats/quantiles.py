@@ -43,3 +43,8 @@ def _bisect(edges: Floats, bits: int, values: Floats) -> Ints:
             number += (edges[np.uint64(number + (1 << bit) - 1)] <= values[index]) << bit
         numbers[index] = number
     return numbers
+
+
+# Numba sets itself up on its first call, and can crash if two threads make that call together.
+# All code that calls kernels from threads imports this module, so make the first call here.
+bin_numbers(np.zeros(1), np.zeros(1))
