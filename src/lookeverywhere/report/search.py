@@ -57,7 +57,9 @@ def plot_feature(
     plot_histogram(feature.inside if inside and feature.inside else feature.everywhere, ax=ax)
     ax.set_xlabel(literal(feature.name))
     if excess is not None:
-        span = excess.ranges[feature.name]
+        # A bin per whole number is a unit wide, and so is a region of one such value.
+        margin = 0.5 * np.allclose(np.diff(feature.everywhere.edges), 1)
+        span = np.add(excess.ranges[feature.name], [-margin, margin])
         ax.axvspan(
             *span, facecolor=ORANGE, edgecolor=ORANGE, alpha=0.25, label="best region", zorder=0
         )
