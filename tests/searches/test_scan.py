@@ -84,6 +84,13 @@ def test_a_resonance_is_found_and_described(method):
     assert 1.3 < peak < 1.7
 
 
+def test_the_order_of_the_columns_does_not_matter():
+    sample = with_resonance(np.random.default_rng(0), events=100)
+    sample["y"] = sample["y"].round(1)
+    first, second = (le.scan(sample, features=x, rng=0, **ONE_WINDOW) for x in ("x,y", "y,x"))
+    assert first.windows == second.windows
+
+
 def test_a_blind_scan_does_not_depend_on_the_window():
     sample = with_resonance(np.random.default_rng(0))
     blind = le.scan(sample, blind=True, rng=0, **ONE_WINDOW)

@@ -63,7 +63,7 @@ def test_threads_do_not_change_the_result(samples, options):
     assert one != le.search(*samples, rng=4, **options)
 
 
-@pytest.mark.parametrize("method", ["kernel", "bdt"])
+@pytest.mark.parametrize("method", ["kernel", "bdt", "binned"])
 def test_names_order_and_units_of_columns_do_not_matter(samples, method):
     data, template = samples
     expected = le.search(data, template, method=method, rng=0).log_pvalue

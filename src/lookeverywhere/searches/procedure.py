@@ -102,16 +102,18 @@ def make_procedure(
         refuse_options("the binned method, which selects its best bin", cuts=cuts)
         options["bins"] = bins = checked_bins(DEFAULT_BINS if bins is None else bins)
         if expected is None:
-            return Procedure(learned(partial(HistogramLearner, bins), True, cuts=(None,)), options)
+            learner = partial(HistogramLearner, bins)
+            per_feature = isinstance(bins, list) and isinstance(bins[0], list)
+            return Procedure(learned(learner, per_feature, cuts=(None,)), options)
         if isinstance(bins, int):
             raise InputError("With expected, give the edges of its bins as bins.")
         options["expected"] = chances = _bin_chances(expected)
         return Procedure(KnownSearch(bins, chances, chosen, toys, tolerance), options)
 
     options["cuts"] = efficiencies = _efficiencies(_DEFAULT_CUTS if cuts is None else cuts)
-    learner, settings = _classifier(method, early_stopping)
+    classifier, settings = _classifier(method, early_stopping)
     order_matters = not isinstance(method, str)
-    return Procedure(learned(learner, order_matters, cuts=efficiencies), options | settings)
+    return Procedure(learned(classifier, order_matters, cuts=efficiencies), options | settings)
 
 
 def make_procedures(

@@ -13,7 +13,7 @@ from lookeverywhere.events import Events
 from lookeverywhere.files.reader import Names, Source, read_samples
 from lookeverywhere.results.provenance import Provenance
 from lookeverywhere.results.scan import MassSpectrum, ScanResult, Window
-from lookeverywhere.searches.bands import BandTest, Spectrum
+from lookeverywhere.searches.band_search import BandSearch, Spectrum
 from lookeverywhere.searches.finding import breakdown_tolerance
 from lookeverywhere.searches.pool import Pool, rows_of
 from lookeverywhere.searches.preparation import varying_features
@@ -182,7 +182,9 @@ def _spectrum(sample: Events, planned: list[Bands]) -> tuple[Spectrum, list[str]
     return Spectrum(mass, {name: columns[name] for name in names}), notes
 
 
-def _mass_spectrum(spectrum: Spectrum, planned: list[Bands], best: BandTest | None) -> MassSpectrum:
+def _mass_spectrum(
+    spectrum: Spectrum, planned: list[Bands], best: BandSearch | None
+) -> MassSpectrum:
     edges = np.linspace(planned[0].edges[0], planned[-1].edges[-1], _SPECTRUM_BINS + 1)
     rows = None if best is None else best.selected_rows()
     selected = None if rows is None else np.histogram(spectrum.mass[rows], edges)[0]

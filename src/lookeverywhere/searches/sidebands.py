@@ -37,9 +37,13 @@ def compare(
     sides = is_side & (masses < target), is_side & (masses > target)
     below, above = (masses[side].mean() for side in sides)
     levels = _quantile_levels(min(len(lower), len(upper)))
-    unmoved, moved = {}, {}
-    for name, column in rows_of(columns, rows).items():
-        unmoved[name] = values = _without_ties(column, rng)
+    original = Pool(rows_of(columns, rows), len(inner))
+    unmoved = {
+        name: _without_ties(original.columns[name], rng) for name in original.canonical_names()
+    }
+    moved = {}
+    for name in columns:
+        values = unmoved[name]
         low, high = (np.quantile(values[side], levels) for side in sides)
         slopes = (high - low) / (above - below)
         knots = low + slopes * (target - below)

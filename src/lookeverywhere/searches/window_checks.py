@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from lookeverywhere.results.scan import Window
-from lookeverywhere.searches.bands import BandTest, Spectrum
+from lookeverywhere.searches.band_search import BandSearch, Spectrum
 from lookeverywhere.searches.finding import LOG_THREE_SIGMA, TooFewEventsError
 from lookeverywhere.searches.procedure import Procedure
 from lookeverywhere.searches.sidebands import Comparison
@@ -18,7 +18,7 @@ _FEWEST_PER_BAND = 50
 
 def check_window(
     spectrum: Spectrum, bands: Bands, procedure: Procedure, blind: bool, runner: Runner
-) -> tuple[Window, BandTest | None]:
+) -> tuple[Window, BandSearch | None]:
     far_below, below, inside, above, far_above = spectrum.rows_between(bands.edges)
     window = Window(low=bands.low, high=bands.high, events=None if blind else len(inside))
     if min(len(below), len(above)) < _FEWEST_PER_BAND:
@@ -31,14 +31,14 @@ def check_window(
             sides = far_below, np.concatenate([below, above]), far_above
             label = f" for the closure of {bands}"
             window, closure = _with_closure(
-                window, BandTest.run(spectrum, sides, procedure, runner, label)
+                window, BandSearch.run(spectrum, sides, procedure, runner, label)
             )
         if blind:
             return window, None
         if len(inside) < _FEWEST_PER_BAND:
             reason = f"the window has under {_FEWEST_PER_BAND} events"
             return replace(window, closed=False, reason=reason), None
-        test = BandTest.run(spectrum, (below, inside, above), procedure, runner, f" for {bands}")
+        test = BandSearch.run(spectrum, (below, inside, above), procedure, runner, f" for {bands}")
     except TooFewEventsError:
         return replace(window, closed=False, reason="too few events for this method"), None
     test = replace(test, closure=closure)
@@ -52,7 +52,7 @@ def check_window(
     return window, None
 
 
-def _with_closure(window: Window, closure: BandTest) -> tuple[Window, Comparison | None]:
+def _with_closure(window: Window, closure: BandSearch) -> tuple[Window, Comparison | None]:
     pvalue = closure.finding.pvalue
     window = replace(window, log_closure_pvalue=pvalue.log)
     # Too few toys to show 3 sigma must not pass for closure.

@@ -45,7 +45,7 @@ def _log_pvalue(inner: _Count, other: _Count, tolerance: float) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class BandTest:
+class BandSearch:
     """A search in an inner band, with the bands on either side as the template."""
 
     spectrum: Spectrum
@@ -62,7 +62,7 @@ class BandTest:
         procedure: Procedure,
         runner: Runner,
         label: str,
-    ) -> "BandTest":
+    ) -> "BandSearch":
         lower, inner, upper = bands
         rng = runner.stream(f"template{label}")
         comparison = compare(spectrum.columns, spectrum.mass, inner, lower, upper, rng)
