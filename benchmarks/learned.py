@@ -61,18 +61,12 @@ def findings():
     print_table("False alarms on the Gaussian toy", header, finding_rows())
 
 
-def sensitivity():
-    levels = [0, 125, 175, 225, 275, 325, 400]
-    study = le.inject(
-        *lhco_pools(),
-        events=60_000,
-        signal_events=levels,
-        repeats=20,
-        method=["kernel", "bdt"],
-        split=["all", "kfold", "sequential"],
-        toys=2000,
-        rng=0,
-    )
+LEVELS = [0, 125, 175, 225, 275, 325, 400]
+
+
+def print_sensitivity(title, **options):
+    sizes = {"events": 60_000, "signal_events": LEVELS, "repeats": 20, "toys": 2000}
+    study = le.inject(*lhco_pools(), rng=0, **sizes, **options)
     rows = (
         (
             curve.procedure,
@@ -82,8 +76,17 @@ def sensitivity():
         )
         for curve in study.curves
     )
-    header = ["procedure", *map(str, levels), "3 sigma at", "5 sigma at", f"SIC at {levels[-1]}"]
-    print_table("Median global Z against signal events, 60,000 + 60,000", header, rows)
+    header = ["procedure", *map(str, LEVELS), "3 sigma at", "5 sigma at", f"SIC at {LEVELS[-1]}"]
+    print_table(title, header, rows)
+
+
+def sensitivity():
+    title = "Median global Z against signal events, 60,000 + 60,000"
+    print_sensitivity(title, method=["kernel", "bdt"], split=["all", "kfold", "sequential"])
+
+
+def tightest_cut():
+    print_sensitivity("The same with the 0.1 % cut alone", method="bdt", split="all", cuts=0.001)
 
 
 def pool_rows():
@@ -137,4 +140,4 @@ def speed():
 
 
 if __name__ == "__main__":
-    run_parts([binned, findings, sensitivity, pool_reuse, speed])
+    run_parts([binned, findings, sensitivity, tightest_cut, pool_reuse, speed])

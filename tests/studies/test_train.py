@@ -109,7 +109,7 @@ def test_events_that_agree_by_chance_are_no_copies():
         ({"features": "a,b", "signal_weight": "b", "where": "b > 0"}, "'b' holds the weights"),
         ({"signal": SIGNAL[:5]}, "at least 20"),
         ({"signal": SIGNAL.assign(b=np.nan)}, "column 'b' is NaN"),
-        ({"signal": SIGNAL.assign(b=1e300)}, "too large"),
+        ({"signal": SIGNAL.assign(b=1e300)}, "beyond 1e.38"),
         ({"signal": None}, "needs a signal"),
         ({"signal_weight": np.zeros(3000)}, "more than 0"),
         ({"signal_weight": np.arange(3000) == 0}, "too few events of positive weight"),

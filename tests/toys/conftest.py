@@ -40,6 +40,8 @@ def start():
     processes = []
 
     def start(*arguments):
+        # A shell's background jobs ignore Ctrl-C, and so would their children without a handler.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         processes.append(
             subprocess.Popen(
                 [sys.executable, *map(str, arguments)],
@@ -47,8 +49,6 @@ def start():
                 stderr=subprocess.PIPE,
                 text=True,
                 process_group=0,
-                # A shell's background jobs, and so their children, ignore Ctrl-C.
-                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             )
         )
         return processes[-1]
