@@ -98,7 +98,7 @@ class Studies:
                 for stops in settings:
                     draw_cuts(self.calibration(on_gaussian, method, stops, *split), stops, ax)
                 ax.set(title=f"{method}, {title}", ylabel="log10 of the empirical p-value")
-                ax.legend(fontsize="x-small", loc="lower left")
+                ax.legend(fontsize="x-small", loc="lower right", framealpha=0.5)
         return figure
 
     def injection_figure(self, plot):
