@@ -12,10 +12,12 @@ from lookeverywhere.kernel.grid import Grid, weighted_sums
 from lookeverywhere.kernel.mixture import Mixture
 from lookeverywhere.kernel.regions import PowerSums, Region, Subset, count_cells
 from lookeverywhere.stats.counting import with_tolerance
+from lookeverywhere.stats.roots import solve
 from lookeverywhere.stats.tails import log_pvalue_of
 from lookeverywhere.toys.runner import Runner
 
 _LOG_NEGLIGIBLE = -9.0  # a region's part of a sum over regions that can be left out
+_LARGEST_FITTED_STRENGTH = 50.0  # a region that holds only data has no finite best one
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,14 +64,15 @@ class Posterior:
         used = (weight > 0) & (part.subset.events > 0)
         weight, events = weight[used], part.subset.events[used]
         excess = weight @ (part.data[used] - share * events)
-        strengths = np.geomspace(1e-4, 50, 12)
-        for _ in range(5):  # the ratio is concave in the strength, so zoom in on its peak
-            ratios = (
-                strengths * excess - event_cumulant(np.outer(strengths, weight), share) @ events
-            )
-            peak = np.clip(ratios.argmax(), 1, len(strengths) - 2)
-            strengths = np.geomspace(strengths[peak - 1], strengths[peak + 1], 7)
-        return float(log_pvalue_of(math.sqrt(2 * max(0.0, ratios.max()))))
+
+        def surplus(strength: Floats) -> Floats:
+            chances = special.expit(special.logit(share) + strength * weight)
+            return (weight * events) @ (chances - share) - excess
+
+        slope = share * (1 - share) * (weight**2 @ events)
+        strength = solve(surplus, 0.0, slope=slope, low=0, high=_LARGEST_FITTED_STRENGTH)
+        log_ratio = strength * excess - event_cumulant(strength * weight, share) @ events
+        return float(log_pvalue_of(math.sqrt(2 * max(0.0, log_ratio))))
 
     def scores(self, grid: Grid) -> Floats:
         """The posterior mean of the regions' weight at the events of `grid`."""
