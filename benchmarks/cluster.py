@@ -8,7 +8,7 @@ from common import measure_process, print_table, seconds
 from scipy import stats
 
 import lookeverywhere as le
-from lookeverywhere.toys.cluster import connect
+from lookeverywhere.runner.cluster import connect
 
 PAPER_EVENTS, PAPER_TOYS = 120_000, 100_000
 # 100 toys beyond 5 sigma give its p-value to 10 %.
@@ -58,7 +58,7 @@ def long_runs(core_seconds):
 
 def cheap_toys(count):
     script = (
-        "import sys; from lookeverywhere.toys.runner import Runner\n"
+        "import sys; from lookeverywhere.runner.runner import Runner\n"
         "Runner(0, 2).run('toys', lambda index, rng: rng.random(), int(sys.argv[1]))"
     )
     few, many = (measure_process(sys.executable, "-c", script, toys) for toys in (10, count))

@@ -14,10 +14,10 @@ from common import lhco_pools, measure_process, print_table, run_parts, seconds
 from threadpoolctl import threadpool_limits
 
 import lookeverywhere as le
-from lookeverywhere.kernel.mixture import sample_tail
-from lookeverywhere.searches.pool import Pool
-from lookeverywhere.searches.procedure import make_procedure
-from lookeverywhere.toys.runner import Runner, available_cores
+from lookeverywhere.methods.kernel.mixture import sample_tail
+from lookeverywhere.methods.procedure import make_procedure
+from lookeverywhere.runner.runner import Runner, available_cores
+from lookeverywhere.samples.pool import Pool
 
 RUNNER = Runner(0, available_cores())
 EVENTS = 80_000

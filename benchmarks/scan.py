@@ -6,7 +6,7 @@ from common import LHCO_FEATURES, data_folder, print_table, run_parts
 from scipy import stats
 
 import lookeverywhere as le
-from lookeverywhere.toys.runner import Runner, available_cores
+from lookeverywhere.runner.runner import Runner, available_cores
 
 SHIFTED = ["m1=mj1 + 0.1*mjj", "dm=delta_mj + 0.1*mjj", "tau21_j1", "tau21_j2"]
 REPEATS = 500

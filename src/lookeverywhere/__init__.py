@@ -8,13 +8,13 @@ from lookeverywhere.version import __version__
 
 # Imported on first use, so that `lookeverywhere --help` loads no numerical library.
 _HOME_OF = {
-    "search": "searches.search",
-    "scan": "searches.scan",
-    "calibrate": "studies.calibrate",
-    "inject": "studies.inject",
-    "demo": "studies.demo",
-    "train": "studies.train",
-    "significance": "likelihood.significance",
+    "search": "verbs.search",
+    "scan": "verbs.scan",
+    "calibrate": "verbs.calibrate",
+    "inject": "verbs.inject",
+    "demo": "verbs.demo",
+    "train": "verbs.train",
+    "significance": "verbs.significance",
     "read": "files.reader",
     "load": "results.loading",
 }

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import lookeverywhere as le
-from lookeverywhere.files import ndarrays, text
+from lookeverywhere.files.formats import ndarrays, text
 from lookeverywhere.files.reader import read_array
 
 pytestmark = pytest.mark.filterwarnings("ignore::Warning:tables")

@@ -10,7 +10,7 @@ from scipy.stats import norm
 from sklearn.metrics import roc_auc_score
 
 import lookeverywhere as le
-from lookeverywhere.studies import train_once
+from lookeverywhere.training.fit import Retraining
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 YIELDS = {"background_yield": 200, "signal_yield": 30}
@@ -184,9 +184,9 @@ def test_scoring_takes_a_plain_array_by_position():
 def test_bootstrap_is_saved_and_extended_from_its_checkpoints(tmp_path, monkeypatch):
     first = dnn(bootstrap=2, **YIELDS, jobs=1, out=tmp_path)
     assert le.load(tmp_path) == first
-    indices, retrain = [], train_once.Retraining.__call__
+    indices, retrain = [], Retraining.__call__
     monkeypatch.setattr(
-        train_once.Retraining,
+        Retraining,
         "__call__",
         lambda *given: indices.append(given[1]) or retrain(*given),
     )
@@ -203,7 +203,7 @@ def test_bootstrap_is_saved_and_extended_from_its_checkpoints(tmp_path, monkeypa
 
 
 def test_bootstrap_on_dask_matches_threads():
-    with pytest.importorskip("lookeverywhere.toys.cluster").connect("local", 1) as client:
+    with pytest.importorskip("lookeverywhere.runner.cluster").connect("local", 1) as client:
         assert dnn(bootstrap=2, client=client) == dnn(bootstrap=2, jobs=1)
 
 

@@ -28,7 +28,7 @@ def calibrate(
     as_json: common.Json = False,
 ) -> None:
     """Are a procedure's p-values honest, and how are they corrected?"""
-    from lookeverywhere.studies.calibrate import calibrate
+    from lookeverywhere.verbs.calibrate import calibrate
 
     with common.workers(scheduler, jobs) as workers:
         result = calibrate(

@@ -70,7 +70,7 @@ def workers(scheduler: str | None, jobs: int | None) -> Iterator[dict[str, Any]]
     if scheduler is None:
         yield {"jobs": jobs}
         return
-    from lookeverywhere.toys.cluster import connect
+    from lookeverywhere.runner.cluster import connect
 
     with connect(scheduler, jobs) as client:
         yield {"jobs": jobs, "client": client}

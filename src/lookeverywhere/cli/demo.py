@@ -9,7 +9,7 @@ def demo(
     as_json: common.Json = False,
 ) -> None:
     """Hide a signal in generated events and find it. Needs no input."""
-    from lookeverywhere.studies.demo import demo
+    from lookeverywhere.verbs.demo import demo
 
     common.show(demo(rng=seed, jobs=jobs, out=out, overwrite=overwrite), as_json, out)
     if out is None and not as_json:

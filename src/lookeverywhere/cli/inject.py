@@ -37,7 +37,7 @@ def inject(
 
     To compare several, list them: --method kernel,bdt --split sequential,kfold
     """
-    from lookeverywhere.studies.inject import inject
+    from lookeverywhere.verbs.inject import inject
 
     with common.workers(scheduler, jobs) as workers:
         result = inject(

@@ -39,7 +39,7 @@ def scan(
     as_json: common.Json = False,
 ) -> None:
     """Search for a resonance of unknown mass, with sidebands as the template."""
-    from lookeverywhere.searches.scan import scan
+    from lookeverywhere.verbs.scan import scan
 
     with common.workers(scheduler, jobs) as workers:
         result = scan(

@@ -37,7 +37,7 @@ def search(
 ) -> None:
     """Do the data exceed a template anywhere, where, and how significantly?"""
     from lookeverywhere.files.reader import read_array
-    from lookeverywhere.searches.search import search
+    from lookeverywhere.verbs.search import search
 
     with common.workers(scheduler, jobs) as workers:
         result = search(

@@ -91,7 +91,7 @@ def significance(
     json: common.Json = False,
 ) -> None:
     """What significance or limit do my classifier's or autoencoder's scores give?"""
-    from lookeverywhere.likelihood.significance import significance
+    from lookeverywhere.verbs.significance import significance
 
     is_count = bins is not None and bins.isdecimal()
     with common.workers(scheduler, jobs) as workers:

@@ -59,7 +59,7 @@ def train(
     json: common.Json = False,
 ) -> None:
     """Train a CNN, DNN or VAE, and write held-out scores for `significance` to --out."""
-    from lookeverywhere.studies.train import train
+    from lookeverywhere.verbs.train import train
 
     with common.workers(scheduler, jobs) as workers:
         result = train(

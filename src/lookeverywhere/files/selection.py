@@ -10,7 +10,7 @@ import numpy as np
 from lookeverywhere.arrays import Array, Bools
 from lookeverywhere.errors import InputError
 from lookeverywhere.files.expressions import Column, Quantity, columns_of
-from lookeverywhere.files.ndarrays import plain
+from lookeverywhere.files.formats.ndarrays import plain
 from lookeverywhere.files.table import Table
 
 

@@ -14,9 +14,9 @@ from numpy.typing import ArrayLike
 
 from lookeverywhere.arrays import Array
 from lookeverywhere.errors import InputError
-from lookeverywhere.files import npy
-from lookeverywhere.files.memory import as_array, memory_table
-from lookeverywhere.files.ndarrays import Stored, array_table, kind_of, plain
+from lookeverywhere.files.formats import npy
+from lookeverywhere.files.formats.memory import as_array, memory_table
+from lookeverywhere.files.formats.ndarrays import Stored, array_table, kind_of, plain
 from lookeverywhere.files.table import Kind, Table, choose
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -164,15 +164,15 @@ def _open_table(file_format: str, source: str, path: Path, key: str | None) -> T
     # Each format imports its own library, and only when a file needs it.
     match file_format:
         case "ROOT":
-            from lookeverywhere.files.root import root_table
+            from lookeverywhere.files.formats.root import root_table
 
             return root_table(source, path, key)
         case "HDF5":
-            from lookeverywhere.files.hdf5 import hdf5_table
+            from lookeverywhere.files.formats.hdf5 import hdf5_table
 
             return hdf5_table(source, path, key)
         case "Parquet":
-            from lookeverywhere.files.arrow import parquet_table
+            from lookeverywhere.files.formats.arrow import parquet_table
 
             return parquet_table(source, path)
         case "npy":
@@ -180,7 +180,7 @@ def _open_table(file_format: str, source: str, path: Path, key: str | None) -> T
         case "npz":
             return npy.npz_table(source, path, key)
         case _:
-            from lookeverywhere.files.text import text_table
+            from lookeverywhere.files.formats.text import text_table
 
             return text_table(source, path)
 
@@ -194,7 +194,7 @@ def _file_array(file: _File) -> Array:
             case "npz":
                 arrays = npy.open_npz(file.path)
             case "HDF5":
-                from lookeverywhere.files.hdf5 import hdf5_arrays
+                from lookeverywhere.files.formats.hdf5 import hdf5_arrays
 
                 arrays = hdf5_arrays(file.path)
             case other:

@@ -13,10 +13,10 @@ from lookeverywhere.likelihood.llr import SimpleTest, baselines
 from lookeverywhere.likelihood.observed import observed_pvalue
 from lookeverywhere.likelihood.profile import Likelihood
 from lookeverywhere.likelihood.toys import run_toys
-from lookeverywhere.results.provenance import Provenance
 from lookeverywhere.results.significance import Fit, Llr, SignificanceResult
 from lookeverywhere.results.templates import Templates
-from lookeverywhere.toys.runner import Runner
+from lookeverywhere.runner.provenance import Provenance
+from lookeverywhere.runner.runner import Runner
 
 TARGETS = (3, 5)
 

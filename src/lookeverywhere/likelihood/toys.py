@@ -9,8 +9,8 @@ from lookeverywhere.arrays import Floats
 from lookeverywhere.likelihood.llr import SimpleTest
 from lookeverywhere.likelihood.profile import Data, Likelihood
 from lookeverywhere.results.significance import Toys
+from lookeverywhere.runner.runner import Runner
 from lookeverywhere.stats.tails import significance_of
-from lookeverywhere.toys.runner import Runner
 
 _BLOCK = 1000  # pseudo-experiments that are drawn, fitted and saved together
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from lookeverywhere.results import storage
-from lookeverywhere.results.provenance import Provenance
+from lookeverywhere.runner.provenance import Provenance
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

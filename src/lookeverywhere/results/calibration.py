@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from lookeverywhere.arrays import Floats
 from lookeverywhere.errors import InputError
 from lookeverywhere.results.base import Result, Summary, Table
-from lookeverywhere.results.provenance import as_json
+from lookeverywhere.runner.provenance import as_json
 from lookeverywhere.stats.correction import Correction
 
 GLOBAL = "global"

@@ -13,7 +13,7 @@ import numpy as np
 from lookeverywhere.arrays import Array
 from lookeverywhere.errors import InputError
 from lookeverywhere.files.atomic import atomic_write
-from lookeverywhere.results.provenance import Provenance
+from lookeverywhere.runner.provenance import Provenance
 
 if TYPE_CHECKING:
     from lookeverywhere.results.base import Result

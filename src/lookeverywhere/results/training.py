@@ -82,7 +82,7 @@ class TrainingResult(Result):
         `events` is any input that `train` takes. The training's features and selection apply,
         unless `where` gives another selection. The scores are in the input's order.
         """
-        return import_module("lookeverywhere.studies.train_score").score(self, events, where)
+        return import_module("lookeverywhere.training.score").score(self, events, where)
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the result and its report, the held-out scores as Parquet, and `model.npz`."""

@@ -1,1 +1,1 @@
-"""Verbs that repeat a search or a training: calibrate, inject, train and demo."""
+"""Pseudo-experiments, which calibrate a search and measure its reach."""

@@ -8,8 +8,8 @@ from lookeverywhere.arrays import Array, Ints
 from lookeverywhere.datasets import gaussian
 from lookeverywhere.errors import InputError, check_count
 from lookeverywhere.events import Events
-from lookeverywhere.searches.pool import Pool, rows_of
-from lookeverywhere.searches.preparation import varying_features
+from lookeverywhere.samples.pool import Pool, rows_of
+from lookeverywhere.samples.preparation import varying_features
 
 _MOST_EVENTS = 10**8
 

@@ -13,7 +13,7 @@ from lookeverywhere.arrays import Array, Floats
 from lookeverywhere.errors import InputError, check_count
 from lookeverywhere.models.bdt.binning import bin_features, encode
 from lookeverywhere.models.bdt.boosting import BoostingOptions, fit_ensemble
-from lookeverywhere.toys.cores import available_cores
+from lookeverywhere.runner.cores import available_cores
 
 
 class BDTClassifier(ClassifierMixin, BaseEstimator):

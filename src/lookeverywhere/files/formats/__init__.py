@@ -1,0 +1,1 @@
+"""One reader per format, each of which gives a `Table`."""

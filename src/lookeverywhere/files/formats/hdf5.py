@@ -1,0 +1,197 @@
+"""HDF5: a dataset per column, compound and two-dimensional datasets, and pandas' two layouts.
+
+pandas' layouts are read with h5py, because PyTables unpickles attributes and so runs their code.
+"""
+
+import math
+import pickletools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import h5py
+import hdf5plugin  # noqa: F401 (importing it registers Blosc and other compressions)
+import numpy as np
+
+from lookeverywhere.arrays import Array
+from lookeverywhere.errors import InputError
+from lookeverywhere.files.formats.ndarrays import (
+    Stored,
+    kind_of,
+    part_table,
+    read_parts,
+    table_keys,
+)
+from lookeverywhere.files.table import Kind, Table, are_named, choose, column_name, kinds_of
+
+
+def _stored(path: Path, name: str, handle: Any) -> Stored:
+    dtype = handle.dtype
+    dtype = np.dtype(bytes) if dtype.kind == "O" and h5py.check_string_dtype(dtype) else dtype
+    fields = partial(_fields, path, name) if dtype.names and not _has_bit_fields(handle) else None
+    return Stored(handle.shape or (), dtype, partial(_slabs, path, name), fields)
+
+
+def _has_bit_fields(handle: Any) -> bool:
+    """PyTables stores booleans as bit fields, which HDF5 cannot convert to any other type."""
+    return handle.get_type().detect_class(h5py.h5t.BITFIELD)
+
+
+def _fields(path: Path, name: str, fields: Sequence[str]) -> Array:
+    with h5py.File(path) as file:
+        return file[name].fields(list(fields))[:]
+
+
+def _slabs(path: Path, name: str, rows: int) -> Iterator[Array]:
+    # Opened anew for each read, so that a glob of thousands of files keeps none open.
+    with h5py.File(path) as file:
+        dataset = file[name]
+        shape, dtype = dataset.shape, dataset.dtype
+        if dataset.chunks:  # whole chunks, so that each is unpacked once
+            rows = math.ceil(rows / dataset.chunks[0]) * dataset.chunks[0]
+        if h5py.check_string_dtype(dtype):
+            yield dataset[:].astype(bytes)
+            return
+        keep_type = _has_bit_fields(dataset.id) and not dtype.hasobject
+        memory_type = dataset.id.get_type() if keep_type else h5py.h5t.py_create(dtype)
+        selection = dataset.id.get_space()
+        for start in range(0, shape[0], rows):
+            slab_shape = (min(rows, shape[0] - start), *shape[1:])
+            slab = np.empty(slab_shape, dtype)
+            selection.select_hyperslab((start,) + (0,) * len(shape[1:]), slab_shape)
+            dataset.id.read(h5py.h5s.create_simple(slab_shape), selection, slab, memory_type)
+            yield slab
+
+
+def _contents(path: Path) -> tuple[list[str], dict[str, Stored]]:
+    """The groups that pandas wrote, and the datasets outside them."""
+    frames: list[str] = []
+    datasets: dict[str, Stored] = {}
+
+    def visit(group: Any, prefix: str) -> None:
+        # h5py's low-level handles, since listing can otherwise take longer than reading.
+        for link in group:
+            if group.links.get_info(link).type != h5py.h5l.TYPE_HARD:
+                continue
+            name, handle = prefix + _text(link), h5py.h5o.open(group, link)
+            if isinstance(handle, h5py.h5d.DatasetID):
+                datasets[name] = _stored(path, name, handle)
+            elif h5py.h5a.exists(handle, b"pandas_type"):
+                frames.append(name)
+            elif isinstance(handle, h5py.h5g.GroupID):
+                visit(handle, f"{name}/")
+
+    with h5py.File(path) as file:
+        visit(file["/"].id, "")
+    return frames, datasets
+
+
+def hdf5_arrays(path: Path) -> dict[str, Stored]:
+    return _contents(path)[1]
+
+
+def hdf5_table(source: str, path: Path, key: str | None) -> Table:
+    frames, datasets = _contents(path)
+    key = key and (key.strip("/") or "/")
+    if key not in datasets:
+        key = choose(path, "table", [*frames, *table_keys(datasets, key)], key)
+    if key not in frames:
+        return part_table(source, datasets, key)
+    with h5py.File(path) as file:
+        group = file[key]
+        layout = _table_layout if "table" in group else _fixed_layout
+        return _pandas_table(source, layout(path, group))
+
+
+@dataclass(frozen=True)
+class _Place:
+    """Where pandas put a column: it stores those of one type together, as a block."""
+
+    label: object
+    kind: Kind
+    block: Stored
+    part: tuple[str | int, ...]
+
+
+def _pandas_table(source: str, places: list[_Place]) -> Table:
+    by_name = {column_name(place.label): place for place in places}
+
+    def load(names: Sequence[str]) -> list[Array]:
+        columns: dict[str, Array] = {}
+        for block in dict.fromkeys(by_name[name].block for name in names):
+            held = [name for name in names if by_name[name].block is block]
+            parts = read_parts(block, [by_name[name].part for name in held])
+            columns.update(zip(held, parts, strict=True))
+        return [columns[name] for name in names]
+
+    kinds = kinds_of((column_name(place.label), place.kind) for place in places)
+    return Table(source, kinds, load, are_named(place.label for place in places))
+
+
+def _fixed_layout(path: Path, group: Any) -> list[_Place]:
+    def kind(values: Any) -> Kind:
+        if "shape" in values.attrs:  # pandas' stand-in for an array of no elements
+            raise InputError(f"{path} holds no events. Check the input.")
+        # Dates and text carry a value_type; objects are pickles, which stay unread.
+        return Kind.OTHER if "value_type" in values.attrs else kind_of(values.dtype)
+
+    def labels(name: str) -> list[str]:
+        if name not in group:
+            raise InputError(f"{path} has columns with several levels of names. Flatten them.")
+        return [_text(label) for label in group[name][:]]
+
+    if "values" in group:  # a Series, whose name is a pickled None if it has none
+        name = _text(group.attrs["name"])
+        values = group["values"]
+        return [
+            _Place(
+                0 if name == "N." else name, kind(values), _stored(path, values.name, values.id), ()
+            )
+        ]
+    order = {label: position for position, label in enumerate(labels("axis0"))}
+    places = []
+    for block in range(group.attrs["nblocks"]):
+        values = group[f"block{block}_values"]
+        shared = kind(values), _stored(path, values.name, values.id)
+        for position, label in enumerate(labels(f"block{block}_items")):
+            places.append(_Place(label, *shared, (position,) if values.ndim == 2 else ()))
+    return sorted(places, key=lambda place: order[str(place.label)])
+
+
+def _table_layout(path: Path, group: Any) -> list[_Place]:
+    table = group["table"]
+    stored = _stored(path, table.name, table.id)
+    levels = group.attrs["levels"]
+    index = _pickled_labels(levels) if isinstance(levels, bytes) else []
+    places = []
+    for field in table.dtype.names[1:]:  # the first is the index
+        dtype = table.dtype[field]
+        is_time = _text(table.attrs[f"{field}_dtype"]).startswith(("datetime", "timedelta"))
+        is_code = _text(table.attrs.get(f"{field}_meta")) == "category"
+        kind = Kind.OTHER if is_time or is_code else kind_of(dtype.base)
+        labels = _pickled_labels(table.attrs[f"{field}_kind"])
+        if len(labels) != (dtype.shape[0] if dtype.shape else 1):
+            raise InputError(f"{path} has column names that are not plain text. Rename them.")
+        for position, label in enumerate(labels):
+            part = (field, position) if dtype.shape else (field,)
+            is_index = label in index and kind is Kind.NUMBER
+            places.append(_Place(label, Kind.INDEX if is_index else kind, stored, part))
+    _axis, *names = _pickled_labels(group.attrs["non_index_axes"])
+    order = {label: position for position, label in enumerate(names)}
+    return sorted(places, key=lambda place: order.get(place.label, len(order)))
+
+
+def _pickled_labels(pickled: bytes) -> list[object]:
+    """The text and whole numbers in a pickle, whose instructions are listed but not run."""
+    literals = (pickletools.pyunicode, pickletools.pyint, pickletools.pyinteger_or_bool)
+    return [
+        argument
+        for instruction, argument, _ in pickletools.genops(bytes(pickled))
+        if any(result in literals for result in instruction.stack_after)
+    ]
+
+
+def _text(value: object) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)

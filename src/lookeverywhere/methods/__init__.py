@@ -1,0 +1,1 @@
+"""The ways to search a pool of marked events, behind one protocol."""

@@ -1,0 +1,95 @@
+"""Describe a selected region in the user's units: ranges, counts and histograms."""
+
+from functools import reduce
+
+import numpy as np
+
+from lookeverywhere.arrays import Bools, Floats
+from lookeverywhere.methods.finding import Selection
+from lookeverywhere.results.excess import Excess, FeatureHistograms, Histogram
+from lookeverywhere.samples.pool import Pool
+
+MOST_SHOWN = 4
+_BINS = 40
+_SAMPLE_FOR_QUANTILES = 100_000
+
+
+def describe(
+    pool: Pool, selection: Selection | None, known_expectation: float | None = None
+) -> tuple[Excess | None, tuple[FeatureHistograms, ...]]:
+    scale = _template_scale(pool.is_data)
+    if selection is None or not selection.passed[pool.is_data].any():
+        return None, tuple(
+            FeatureHistograms(name, _histogram(column, pool.is_data, scale, None), None)
+            for name, column in list(pool.columns.items())[:MOST_SHOWN]
+        )
+    box, counted = selection.box, selection.counted
+    inside = reduce(np.logical_and, box.values()) if box else selection.passed
+    if box:
+        ranges = {name: _range(x, box[name]) for name, x in pool.columns.items() if name in box}
+    else:
+        ranges = _typical_ranges(pool, inside & pool.is_data)
+    counted_scale = _template_scale(pool.is_data[counted])
+    expected = known_expectation or counted_scale * int(np.sum(inside & ~pool.is_data))
+    excess = Excess(ranges, int(np.sum(inside & pool.is_data)), expected, is_box=bool(box))
+
+    def histograms(name: str) -> FeatureHistograms:
+        column, span = pool.columns[name], ranges[name]
+        other_cuts = [passed for other, passed in box.items() if other != name]
+        near = reduce(np.logical_and, other_cuts, counted) if box else inside
+        everywhere = _histogram(column, pool.is_data, scale, span)
+        zoomed = _histogram(column[near], pool.is_data[near], counted_scale, span, zoom=bool(box))
+        return FeatureHistograms(name, everywhere, zoomed)
+
+    return excess, tuple(map(histograms, ranges))
+
+
+def _template_scale(is_data: Bools) -> float:
+    """Data per template event, or 0 without a template."""
+    return 0.0 if is_data.all() else float(is_data.sum() / np.sum(~is_data))
+
+
+def _range(column: Floats, passed: Bools) -> tuple[float, float]:
+    """A scan breaks ties, so a value at either end counts only if most of its events pass."""
+    values = column[passed]
+    for end in (values.min(), values.max()):
+        if passed[column == end].mean() < 0.5 and (values != end).any():
+            values = values[values != end]
+    return float(values.min()), float(values.max())
+
+
+def _typical_ranges(pool: Pool, chosen: Bools) -> dict[str, tuple[float, float]]:
+    """Where 80 % of the chosen events lie, in the features that narrow them down most."""
+    ranges, shares = {}, {}
+    for name, column in pool.columns.items():
+        low, high = np.quantile(column[chosen], [0.1, 0.9], method="nearest").tolist()
+        ranges[name], shares[name] = (low, high), np.mean((column >= low) & (column <= high))
+    narrowest = sorted(shares, key=shares.__getitem__)[:MOST_SHOWN]
+    return {name: span for name, span in ranges.items() if name in narrowest}
+
+
+def _histogram(
+    values: Floats,
+    is_data: Bools,
+    scale: float,
+    span: tuple[float, float] | None,
+    zoom: bool = False,
+) -> Histogram:
+    """Over the bulk of the values and `span`; with `zoom`, over the neighbourhood of `span`."""
+    some = values[:: max(1, len(values) // _SAMPLE_FOR_QUANTILES)]
+    low, high = np.quantile(some, [0.002, 0.998]).tolist()
+    if span is not None:
+        reach = 1.5 * (span[1] - span[0]) if zoom and span[1] > span[0] else np.inf
+        low, high = (
+            max(min(low, span[0]), span[0] - reach),
+            min(max(high, span[1]), span[1] + reach),
+        )
+    bins = int(np.clip(np.sqrt(is_data.sum()), 8, _BINS))
+    if high - low < _BINS and (some == np.round(some)).all():
+        low, high = np.floor(low) - 0.5, np.ceil(high) + 0.5
+        bins = round(high - low)
+    elif high - low <= 1e-4 * abs(high):
+        low, high = low - 1e-4 * abs(high), high + 1e-4 * abs(high)
+    data, edges = np.histogram(values[is_data], bins, (low, high))
+    template = scale * np.histogram(values[~is_data], bins, (low, high))[0] if scale else None
+    return Histogram(edges, data.astype(float), template)

@@ -1,0 +1,84 @@
+"""What every method gives for a pool of events. Each part is computed when first asked for."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from lookeverywhere.arrays import Bools, Floats
+from lookeverywhere.errors import InputError
+from lookeverywhere.results.excess import LARGEST_TOLERANCE
+from lookeverywhere.results.search import CutCount, NullCurve
+from lookeverywhere.samples.pool import Columns
+from lookeverywhere.stats.montecarlo import PValue
+from lookeverywhere.stats.roots import solve
+from lookeverywhere.stats.tails import log_pvalue_of, significance_of
+
+LOG_THREE_SIGMA = float(log_pvalue_of(3.0))
+
+
+class TooFewEventsError(InputError):
+    """The method cannot work on samples this small."""
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """Which events lie in the best region."""
+
+    passed: Bools
+    counted: Bools  # false for events that only trained a model
+    box: dict[str, Bools] = field(default_factory=dict)  # by feature, who passes a box's cut
+
+
+class Finding(ABC):
+    cuts: tuple[CutCount, ...] = ()
+
+    @property
+    @abstractmethod
+    def pvalue(self) -> PValue:
+        """The global p-value."""
+
+    @property
+    def log_raw_pvalues(self) -> list[float]:
+        """The uncorrected p-values: one per cut, or the best region's."""
+        return [cut.log_raw_pvalue for cut in self.cuts]
+
+    @property
+    def log_extrapolated_pvalue(self) -> float | None:
+        return None
+
+    @abstractmethod
+    def log_pvalue_at(self, tolerance: float) -> float:
+        """The global p-value with a larger tolerance, to be trusted near 3 sigma."""
+
+    @abstractmethod
+    def null_curve(self) -> NullCurve: ...
+
+    @abstractmethod
+    def scores(self) -> Floats:
+        """One per pooled event, where possible from a model that did not train on it."""
+
+    @abstractmethod
+    def scores_of(self, columns: Columns) -> list[Floats]:
+        """Each model's scores for other events."""
+
+    @abstractmethod
+    def selection(self, columns: Columns) -> Selection | None:
+        """None if nothing stands out. Each event meets the model of the pool's in its place."""
+
+
+def breakdown_tolerance(
+    log_pvalue: float, log_pvalue_at: Callable[[float], float], tolerance: float
+) -> float | None:
+    """The tolerance at which an excess above 3 sigma falls to 3 sigma."""
+    if log_pvalue >= LOG_THREE_SIGMA:
+        return None
+    if log_pvalue_at(LARGEST_TOLERANCE) < LOG_THREE_SIGMA:
+        return LARGEST_TOLERANCE
+
+    def shortfall(factor: Floats) -> Floats:
+        return 3 - significance_of(np.minimum(log_pvalue_at(float(factor) - 1), -1.0))
+
+    limits = {"low": 1 + tolerance, "high": 1 + LARGEST_TOLERANCE}
+    return float(solve(shortfall, 1.1 + tolerance, slope=10.0, tolerance=3e-4, **limits)) - 1

@@ -1,0 +1,1 @@
+"""Mass windows, their sidebands and their checks."""

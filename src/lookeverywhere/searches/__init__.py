@@ -1,1 +1,0 @@
-"""The search and scan verbs, data splits and template preparation."""

@@ -1,0 +1,1 @@
+"""The inputs, the fit and the scores of `train`."""

@@ -1,0 +1,120 @@
+"""The frame around every verb: its seed, its workers and its output folder."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from lookeverywhere.arrays import Array
+from lookeverywhere.errors import InputError, check_count
+from lookeverywhere.results import storage
+from lookeverywhere.results.base import Result
+from lookeverywhere.runner.checkpoints import Checkpoints, Header, read_headers
+from lookeverywhere.runner.cores import check_jobs, one_thread
+from lookeverywhere.runner.provenance import Provenance
+from lookeverywhere.runner.runner import Runner
+
+Seed = int | np.integer[Any] | np.random.SeedSequence | np.random.Generator | None
+Folder = str | os.PathLike[str] | None
+SomeResult = TypeVar("SomeResult", bound=Result)
+
+LOCK_FILE = ".lock"
+
+
+def run_verb(
+    verb: str,
+    compute: Callable[[Runner, Provenance], SomeResult],
+    *,
+    options: Mapping[str, Any],
+    inputs: Mapping[str, Iterable[Array]],
+    rng: Seed,
+    jobs: int | None,
+    out: Folder,
+    overwrite: bool,
+    client: Any = None,
+) -> SomeResult:
+    """Call `compute` with a runner and the record of this run, and save its result in `out`.
+
+    The runner keeps its toys in `out` too, and takes up those that an earlier call left there.
+    """
+    threads = check_jobs(jobs)
+    if client is not None:
+        from lookeverywhere.runner.cluster import check_client
+
+        check_client(client)
+    provenance = Provenance.record(verb, options, _seed(rng), inputs)
+    if out is None:
+        with one_thread():
+            return compute(Runner(provenance.seed, threads, client), provenance)
+
+    folder = Path(out)
+    with _locked(folder):
+        if overwrite:
+            header = Header(provenance, replaces=_saved_run(folder))
+        else:
+            header = _continued(folder, provenance, any_seed=rng is None)
+        checkpoints = Checkpoints(folder, header, overwrite=overwrite)
+        runner = Runner(header.provenance.seed, threads, client, checkpoints)
+        with one_thread():
+            result = compute(runner, header.provenance)
+        checkpoints.drop_superseded()
+        result.save(folder, overwrite=overwrite or header.replaces is not None)
+    return result
+
+
+def _seed(rng: Seed) -> int:
+    if isinstance(rng, int | np.integer):
+        return check_count("The seed", rng, least=0)
+    try:
+        return int(np.random.default_rng(rng).integers(2**53))
+    except (TypeError, ValueError):
+        raise InputError(f"rng must be a whole number or a NumPy Generator, not {rng!r}.") from None
+
+
+def _continued(folder: Path, provenance: Provenance, *, any_seed: bool) -> Header:
+    """This run as the continuation of whatever `folder` holds. Refuses if it is not."""
+    headers, saved = read_headers(folder), _saved_run(folder)
+    if any_seed and (earlier := headers[0].provenance if headers else saved):
+        provenance = replace(provenance, seed=earlier.seed)
+    may_replace = saved is not None and any(header.replaces == saved for header in headers)
+    if not may_replace:
+        storage.refuse_other_run(folder, provenance)
+    continued = Header(provenance, replaces=saved if may_replace else None)
+    for header in headers:
+        storage.refuse_differences(folder, continued.differences_from(header))
+    return continued
+
+
+def _saved_run(folder: Path) -> Provenance | None:
+    try:
+        return Provenance(**storage.read_document(folder)["provenance"])
+    except (InputError, KeyError, TypeError):  # no result, or none that can be read
+        return None
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Make sure that we can write to `folder`, and nobody else. The lock dies with the process."""
+    from filelock import FileLock, Timeout
+
+    with ExitStack() as stack:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryFile(dir=folder) as probe:
+                probe.write(b"\n")
+            stack.enter_context(FileLock(folder / LOCK_FILE, blocking=False))
+        except Timeout:
+            raise InputError(
+                f"Another run is using {folder}. Wait for it to end, or choose another folder."
+            ) from None
+        except OSError as error:
+            cause = "it is a file" if folder.is_file() else error.strerror
+            raise InputError(
+                f"Cannot write to {folder}: {cause}. Put that right, or choose another folder."
+            ) from error
+        yield
