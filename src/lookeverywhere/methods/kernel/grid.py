@@ -25,7 +25,7 @@ _PROFILE_FLOOR = 0.02
 
 @dataclass(frozen=True, eq=False)
 class Axis:
-    """One coordinate, as the subsets of one size see it."""
+    """The bins and profiles of one coordinate, in the subsets of one size."""
 
     coordinate: int
     bin_of_code: Ints
@@ -52,7 +52,7 @@ class Diagonal:
 class Grid:
     """The coordinates, features and then diagonals, in bins fine enough for all subset sizes."""
 
-    codes: Ints  # (coordinate, event)
+    codes: Ints  # (coordinate, event): the number of the event's fine bin
     edges: list[Floats]  # between codes, by coordinate
     axes: list[dict[int, Axis]]  # by coordinate, then by subset size
     diagonals: list[Diagonal]
@@ -119,7 +119,7 @@ def _axes_of(
 
 
 def _normal_scores(codes: Ints) -> Floats:
-    """By code, that of its middle rank."""
+    """For each fine bin, the standard normal quantile of its middle rank."""
     counts = np.bincount(codes)
     return special.ndtri((np.cumsum(counts) - counts / 2) / len(codes)).astype(np.float32)
 

@@ -1,8 +1,8 @@
 """A Numba vector type that carries 32 sets of marks through the scan at once.
 
-A set of marks is one bit of a word per event, and one lane of a vector per cell. The code is
-generic LLVM, which each processor maps to the vector width that it has. Arrays are C-contiguous
-with `LANES` columns.
+A mark says whether an event is data or template, and a set of marks is one pseudo-experiment. It
+takes one bit of a 32-bit word per event, and one lane (element) of a SIMD vector per cell. Arrays
+are C-contiguous with `LANES` columns.
 """
 
 from typing import Any
@@ -11,6 +11,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
+
+from lookeverywhere.simd import splat, vector_at
 
 LANES = 32
 ALL_LANES = (1 << LANES) - 1
@@ -36,9 +38,9 @@ class _LanesModel(models.PrimitiveModel):
 
 def _row_pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     array_type = signature.args[0]
-    data = context.make_array(array_type)(context, builder, arguments[0]).data
     vector = _FLOATS if array_type.dtype == types.float32 else _COUNTS
-    return builder.gep(builder.bitcast(data, vector.as_pointer()), [arguments[1]])
+    start = builder.mul(arguments[1], arguments[1].type(LANES))
+    return vector_at(context, builder, array_type, arguments[0], start, vector)
 
 
 @intrinsic
@@ -75,8 +77,7 @@ def count_marks(_typing: Any, counts: Any, row: Any, marks: Any) -> Any:
 @intrinsic
 def filled(_typing: Any, value: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        first = builder.insert_element(_FLOATS(ir.Undefined), arguments[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, _COUNTS(None))
+        return splat(builder, arguments[0], LANES)
 
     return _lanes(types.float32), generate
 
@@ -100,11 +101,3 @@ def above(_typing: Any, vector: Any, limit: Any) -> Any:
         return builder.zext(builder.bitcast(flags, _WORD), ir.IntType(64))
 
     return types.int64(_lanes, _lanes), generate
-
-
-@intrinsic
-def lowest_lane(_typing: Any, word: Any) -> Any:
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], ir.IntType(1)(1))
-
-    return types.int64(types.int64), generate

@@ -13,15 +13,18 @@ from lookeverywhere.methods.kernel.lanes import (
     count_marks,
     filled,
     load,
-    lowest_lane,
     multiply_add,
     store,
 )
+from lookeverywhere.simd import lowest_bit
 
 
 @njit(nogil=True, cache=True)
 def independent_marks(events: int, data_share: float, rng: np.random.Generator) -> Ints:
-    """Compare 32 uniform numbers with `data_share`, one binary digit of each per random word."""
+    """Bernoulli marks. Each random word gives the next binary digit of 32 uniform numbers.
+
+    A lane is decided at the first digit in which its number differs from `data_share`.
+    """
     marks = np.empty(events, np.uint32)
     for event in range(events):
         below, undecided, digits_left = 0, ALL_LANES, data_share
@@ -40,7 +43,7 @@ def independent_marks(events: int, data_share: float, rng: np.random.Generator) 
 
 @njit(nogil=True, cache=True)
 def fix_totals(marks: Ints, data_events: int, rng: np.random.Generator) -> None:
-    """Flip random marks until each set has `data_events`. By symmetry, each is a permutation."""
+    """Flip random marks until each set has `data_events`, which gives uniform permutations."""
     totals = np.zeros((1, LANES), np.int32)
     for word in marks:
         count_marks(totals, 0, word)
@@ -75,8 +78,8 @@ def plant_signals(
         store(shifts, 0, shift)
         lanes = above(shift, filled(0.0)) & ~np.int64(marks[event])
         while lanes:
-            lane = lowest_lane(lanes)
+            lane = lowest_bit(lanes)
             lanes &= lanes - 1
-            # A template mark stays one with the chance 1 / (1 + share (e^shift - 1)).
+            # A template event stays template with the chance 1 / (1 + share (e^shift - 1)).
             if rng.random() * (1 + data_share * (math.exp(shifts[0, lane]) - 1)) > 1:
                 marks[event] |= 1 << lane

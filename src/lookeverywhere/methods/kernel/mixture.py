@@ -26,7 +26,7 @@ from lookeverywhere.stats.montecarlo import (
 _MOST_NULL_BATCHES = 6
 # Above this T, p < 1 / T is too small for the null draws to gather enough hits.
 _LOG_T_OF_SMALL_PVALUES = math.log(20)
-# A draw this far above the data in ln T weighs next to nothing, so a lower bound will do.
+# A draw this far above the data in ln T has a negligible weight 1 / T, so its sum stops there.
 _LOG_FAR_ABOVE = 10.0
 
 
@@ -139,7 +139,7 @@ def sample_tail(
             )
     toy = partial(mixture.signal_draws, observed + _LOG_FAR_ABOVE)
     ratios = runner.run(f"batches of draws{label}", toy, math.ceil(draws / LANES)).ravel()[:draws]
-    # The data count as a draw here too, and a draw without any term as one below all others.
+    # As in the p-value, the data count as one more draw. The floor keeps each weight 1 / T finite.
     with_data = np.append(np.maximum(ratios, -_LOG_FAR_ABOVE), observed)
     values, log_tail = tail_curve(with_data, -with_data)
     known = values <= observed + _LOG_FAR_ABOVE / 2

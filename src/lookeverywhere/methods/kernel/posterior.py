@@ -17,7 +17,7 @@ from lookeverywhere.stats.roots import solve
 from lookeverywhere.stats.tails import log_pvalue_of
 
 _LOG_NEGLIGIBLE = -9.0  # a region's part of a sum over regions that can be left out
-_LARGEST_FITTED_STRENGTH = 50.0  # a region that holds only data has no finite best one
+_LARGEST_FITTED_STRENGTH = 50.0  # the fit diverges in a region that holds only data
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +56,7 @@ class Posterior:
         return part.subset.region(part.regions[part.log_terms.argmax()])
 
     def local_log_pvalue(self) -> float:
-        """Had the leading region been fixed beforehand: from its profile likelihood ratio."""
+        """The leading region's uncorrected p-value, from its profile likelihood ratio."""
         if (region := self.leading_region()) is None:
             return 0.0
         part, share = self._leading_part(), self.mixture.data_share
@@ -103,7 +103,7 @@ class Posterior:
 
     def _leading_part(self) -> _Part:
         def merit(part: _Part) -> float:
-            """A box is easier to read and to reuse, so a diagonal must be clearly better."""
+            """ln of the best term, less a penalty on diagonals: a box is easier to read."""
             best = float(part.log_terms.max())
             is_diagonal = self.mixture.grid.is_diagonal(part.subset.axes[0])
             return best - is_diagonal * (3 + 0.1 * abs(best))
@@ -113,7 +113,7 @@ class Posterior:
 
 @dataclass(frozen=True, eq=False)
 class ToleranceResponse:
-    """ln T as the odds of a data mark rise, from the regions that matter alone."""
+    """ln T as a function of the tolerance, summed over the strongest regions only."""
 
     data_share: float
     log_priors: Floats

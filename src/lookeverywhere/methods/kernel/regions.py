@@ -49,7 +49,7 @@ class Subset:
         return Region(self.axes, tuple(rows))
 
     def log_prior(self, share: float) -> float:
-        """Of one strength in a region of weight 1, if the subset holds `share` of the prior."""
+        """ln of the prior of one strength of a region of weight 1, given the subset's `share`."""
         return math.log(share / (STRENGTHS * self.total_weight))
 
 
@@ -83,7 +83,7 @@ def build_subset(
 
 
 class PowerSums:
-    """S_m as (power, region), a block of regions at a time so that the work stays in cache."""
+    """S_m, the sum of w^m over events, as (power, region), in blocks that fit the cache."""
 
     def __init__(self, events: Ints, axes: Sequence[Axis], powers: int) -> None:
         self.events = events.astype(float)

@@ -113,7 +113,7 @@ class KernelFinding(Finding):
 
 
 def _all_subsets(count: int) -> dict[tuple[int, ...], float]:
-    """Their parts of the prior, up to a factor. The rotated planes follow the features."""
+    """Each subset's share of the prior, unnormalised. Diagonals are numbered after the features."""
     largest, planes = min(count, MAX_AXES), math.comb(count, 2)
     return {
         subset: size_share(size, count, largest)

@@ -16,11 +16,11 @@ from lookeverywhere.methods.kernel.lanes import (
     count_marks,
     filled,
     load,
-    lowest_lane,
     multiply_add,
     store,
 )
 from lookeverywhere.methods.kernel.regions import Subset
+from lookeverywhere.simd import aligned_zeros, lowest_bit
 
 # A profile bank for the kernels: its weights, and each profile's first and past-the-last bin.
 Bank = tuple[Floats, Ints]
@@ -29,7 +29,7 @@ _workspace = threading.local()
 
 
 class RunningSum:
-    """Per lane, the terms so far: their sum is `scaled` times exp(`largest`)."""
+    """A streaming log-sum-exp per lane: the terms so far sum to `scaled` times exp(`largest`)."""
 
     def __init__(self, lanes_in_use: int, ceiling: float = math.inf) -> None:
         """A lane stops at a term above `ceiling`, and its sum is then a lower bound."""
@@ -67,11 +67,9 @@ def _bank(bins: int) -> Bank:
 
 def _scratch(row_counts: list[int]) -> list[Floats]:
     """Arrays of lanes, aligned to cache lines. A thread reuses its own, to save page faults."""
-    size = sum(row_counts) * LANES
-    if len(getattr(_workspace, "floats", ())) < size + 16:
-        _workspace.floats = np.empty(size + 16, np.float32)
-    start = -_workspace.floats.ctypes.data % 64 // 4
-    rows = _workspace.floats[start : start + size].reshape(-1, LANES)
+    if len(getattr(_workspace, "rows", ())) < sum(row_counts):
+        _workspace.rows = aligned_zeros((sum(row_counts), LANES), np.float32)
+    rows = _workspace.rows[: sum(row_counts)]
     return np.split(rows, np.cumsum(row_counts[:-1]))
 
 
@@ -109,7 +107,7 @@ def _add_terms(
     running: tuple[Floats, Floats, float],
     open_lanes: int,
 ) -> int:
-    """Sum over one axis after another, so that only a region's own excess is ever complete."""
+    """Add every region's terms. Summing one axis at a time keeps the partial sums in cache."""
     volume, plane, line, point = slabs
     largest, scaled, ceiling = running
     weights, spans = banks[3]
@@ -128,7 +126,7 @@ def _add_terms(
                     lanes = above(total, filled(thresholds[region])) & open_lanes
                     store(point, 0, total)
                     while lanes:
-                        lane = lowest_lane(lanes)
+                        lane = lowest_bit(lanes)
                         lanes &= lanes - 1
                         for index in range(STRENGTHS):
                             term = terms[region, 0, index] * point[0, lane]

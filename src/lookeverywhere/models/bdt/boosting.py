@@ -12,7 +12,7 @@ from lookeverywhere.arrays import Array, Bools, Floats, Ints
 from lookeverywhere.errors import InputError, check_count, check_positive, refuse_options
 from lookeverywhere.models.bdt.binning import BinnedFeatures
 from lookeverywhere.models.bdt.growing import Workspace, empty_workspace, grow_tree
-from lookeverywhere.models.bdt.intrinsics import aligned_zeros, kernel
+from lookeverywhere.models.bdt.intrinsics import kernel
 from lookeverywhere.models.bdt.prediction import Ensemble, Member
 from lookeverywhere.models.bdt.sampling import Sample, deal, empty_sample, gather_codes
 from lookeverywhere.models.bdt.stopping import has_improved, mean_loss
@@ -25,6 +25,7 @@ from lookeverywhere.models.bdt.tree import (
     apply_tree,
     update_odds,
 )
+from lookeverywhere.simd import aligned_zeros
 
 MAX_EVENTS = 100_000_000  # with more, the integer hessians of a histogram would get too coarse
 

@@ -16,15 +16,13 @@ from lookeverywhere.models.bdt.histogram import (
 )
 from lookeverywhere.models.bdt.intrinsics import (
     WORD,
-    aligned_zeros,
-    count_bits,
     kernel,
-    lowest_bit,
     move_events,
 )
 from lookeverywhere.models.bdt.sampling import Sample
 from lookeverywhere.models.bdt.splitting import LAST, best_cut, events_up_to, newton_step
 from lookeverywhere.models.bdt.tree import MAX_ODDS, MIN_ODDS, NO_LEAF, padded
+from lookeverywhere.simd import aligned_zeros, count_bits, lowest_bit
 
 CUT = np.dtype([("gain", np.float64), ("feature", np.int64), ("last_bin", np.int64)])
 BURST = 8  # events listed from a word between two branches

@@ -1,19 +1,12 @@
-"""The decorator of the inner loops, and the vector operations that Numba cannot express.
+"""The decorator of the BDT's inner loops, and their vector operations (see `simd`)."""
 
-The operations use LLVM's generic vector types, which it lowers to whatever the processor has.
-None checks bounds, and all need contiguous arrays.
-"""
-
-import math
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
-from numpy.typing import DTypeLike
 
-from lookeverywhere.arrays import Array
+from lookeverywhere.simd import splat, vector_at
 
 # `_nrt=False` forbids allocation, and so spares each slice an atomic reference count.
 kernel = njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
@@ -25,31 +18,12 @@ _PAIR = ir.VectorType(ir.IntType(64), 2)
 _BYTES = ir.VectorType(ir.IntType(8), WORD)
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-    """Zeros that start on a cache line, so that no vector has to straddle two."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + 64, np.uint8)
-    return np.ndarray(shape, dtype, memory, offset=-memory.ctypes.data % 64)
-
-
-def _vector_at(context: Any, builder: Any, kind: Any, array: Any, index: Any, vector: Any) -> Any:
-    """A pointer to `array[index]`, as the start of a `vector`."""
-    data = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
-
-
-def _repeat(builder: Any, scalar: Any, lanes: int) -> Any:
-    empty = ir.VectorType(scalar.type, lanes)(ir.Undefined)
-    first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), lanes)(None))
-
-
 @intrinsic
 def add_pair(typing: Any, sums: Any, index: Any, first: Any, second: Any) -> Any:
     """Add to both fields of `sums[index]`, a record of two int64, in one instruction."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        target = _vector_at(context, builder, sums, values[0], values[1], _PAIR)
+        target = vector_at(context, builder, sums, values[0], values[1], _PAIR)
         pair = _PAIR(ir.Undefined)
         for lane, value in enumerate(values[2:]):
             pair = builder.insert_element(pair, value, ir.IntType(32)(lane))
@@ -68,10 +42,10 @@ def move_events(
     """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        leaves_at = _vector_at(context, builder, leaves, values[0], values[2], _BYTES)
-        codes_at = _vector_at(context, builder, codes, values[1], values[2], _BYTES)
+        leaves_at = vector_at(context, builder, leaves, values[0], values[2], _BYTES)
+        codes_at = vector_at(context, builder, codes, values[1], values[2], _BYTES)
         leaf, code = builder.load(leaves_at, align=1), builder.load(codes_at, align=1)
-        old, new, low, high = (_repeat(builder, value, WORD) for value in values[3:])
+        old, new, low, high = (splat(builder, value, WORD) for value in values[3:])
         # A code under `low` wraps around, so one comparison tests both ends.
         in_range = builder.icmp_unsigned("<=", builder.sub(code, low), builder.sub(high, low))
         moves = builder.and_(builder.icmp_unsigned("==", leaf, old), in_range)
@@ -79,21 +53,3 @@ def move_events(
         return builder.bitcast(moves, ir.IntType(WORD))
 
     return types.uint64(leaves, codes, types.intp, *[types.uint8] * 4), generate
-
-
-@intrinsic
-def count_bits(typing: Any, word: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.ctpop(values[0])
-
-    return types.int64(types.uint64), generate
-
-
-@intrinsic
-def lowest_bit(typing: Any, word: Any) -> Any:
-    """The position of the lowest set bit, or 64 if there is none."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.cttz(values[0], ir.IntType(1)(0))
-
-    return types.int64(types.uint64), generate

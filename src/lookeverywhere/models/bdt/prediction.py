@@ -8,9 +8,10 @@ import numpy as np
 from lookeverywhere.arrays import Array, Floats, Ints
 from lookeverywhere.errors import InputError
 from lookeverywhere.models.bdt.binning import BinnedFeatures
-from lookeverywhere.models.bdt.intrinsics import aligned_zeros, kernel
+from lookeverywhere.models.bdt.intrinsics import kernel
 from lookeverywhere.models.bdt.sampling import gather_codes
 from lookeverywhere.models.bdt.tree import BLOCK, apply_tree
+from lookeverywhere.simd import aligned_zeros
 
 
 class Member(NamedTuple):

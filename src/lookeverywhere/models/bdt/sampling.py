@@ -6,8 +6,9 @@ import numpy as np
 from numba import njit
 
 from lookeverywhere.arrays import Array, Floats, Ints
-from lookeverywhere.models.bdt.intrinsics import aligned_zeros, kernel
+from lookeverywhere.models.bdt.intrinsics import kernel
 from lookeverywhere.models.bdt.tree import padded
+from lookeverywhere.simd import aligned_zeros
 
 
 class Sample(NamedTuple):
