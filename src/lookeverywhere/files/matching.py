@@ -36,7 +36,7 @@ def shared_columns(tables: Sequence[Table], reserved: Collection[str]) -> list[s
 
     def has(table: Table, name: str) -> bool:
         match = table.find(name)
-        # Matching back keeps M and m of one table from both pairing with the m of another.
+        # The match must hold both ways, or M and m of one table would both pair with another's m.
         return match is not None and table.kinds[match] is Kind.NUMBER and first.find(match) == name
 
     shared = [

@@ -75,7 +75,7 @@ def _value(quantity: Quantity, known: dict[Quantity, Array], events: int) -> Arr
 
 
 def _element(table: Table, column: Column, lists: Any) -> tuple[Array, Bools]:
-    """The indexed element of each event's list, 0 where there is none, and where there is one."""
+    """Each event's indexed element (0 if its list is too short), and which events have one."""
     import awkward as ak
 
     if isinstance(lists, np.ndarray):

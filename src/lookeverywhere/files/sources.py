@@ -1,4 +1,4 @@
-"""From what a user names to tables: paths, globs, the checks of a file, and its format."""
+"""Finds the files that paths and globs name, tells their formats, and opens each as a table."""
 
 import glob
 import os
@@ -92,7 +92,7 @@ def _files(source: Source) -> list[_File]:
 
 
 def _expand(text: str) -> list[_File]:
-    """The files that a path or glob stands for. A file whose name has * or : in it comes first."""
+    """The files that a path or glob stands for. In an existing name, * and : are plain text."""
     if re.match(r"[a-zA-Z][\w+.-]+://", text):
         raise InputError(f"{text} is a URL. Only local files are read: download it first.")
     before, colon, after = text.rpartition(":")
@@ -115,7 +115,7 @@ def _format(file: _File) -> str:
         raise InputError(f"{path} is a folder. Name its files, as in '{path / '*.parquet'}'.")
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is a pipe or a device. Save the events to a file first.")
-    with _reading(file), path.open("rb") as stream:
+    with path.open("rb") as stream:
         start = stream.read(4096)
     for pattern, problem in _UNREADABLE.items():
         if re.match(pattern, start):
@@ -133,7 +133,7 @@ def _format(file: _File) -> str:
 
 @contextmanager
 def _reading(file: _File) -> Iterator[None]:
-    """Each library has its own dozen exceptions for a damaged file."""
+    """Turn any library's failure to read a file into an InputError that names the file."""
     try:
         yield
     except InputError:
@@ -151,18 +151,14 @@ def _reading(file: _File) -> Iterator[None]:
 
 def _file_table(file: _File) -> Table:
     with _reading(file):
-        table = _open_table(_format(file), str(file), file.path, file.key)
-    return replace(table, load=lambda names: _guarded_load(file, table, names))
+        table = _open_table(file)
+    return replace(table, load=_reading(file)(table.load))
 
 
-def _guarded_load(file: _File, table: Table, names: Sequence[str]) -> Sequence[Any]:
-    with _reading(file):
-        return table.load(names)
-
-
-def _open_table(file_format: str, source: str, path: Path, key: str | None) -> Table:
+def _open_table(file: _File) -> Table:
+    source, path, key = str(file), file.path, file.key
     # Each format imports its own library, and only when a file needs it.
-    match file_format:
+    match _format(file):
         case "ROOT":
             from lookeverywhere.files.formats.root import root_table
 
@@ -194,9 +190,9 @@ def _file_array(file: _File) -> Array:
             case "npz":
                 arrays = npy.open_npz(file.path)
             case "HDF5":
-                from lookeverywhere.files.formats.hdf5 import hdf5_arrays
+                from lookeverywhere.files.formats.hdf5 import hdf5_contents
 
-                arrays = hdf5_arrays(file.path)
+                _, arrays = hdf5_contents(file.path)
             case other:
                 raise InputError(f"{file} is {other}. Give the array as .npy, .npz or HDF5.")
         ranks = {
@@ -204,7 +200,7 @@ def _file_array(file: _File) -> Array:
             for name, array in arrays.items()
             if array.shape and kind_of(array.dtype) is Kind.NUMBER
         }
-        # Unless one is named, the images are meant, not the labels that are stored beside them.
+        # Without a key, take the array of most dimensions: the images, not their labels.
         key = file.key and file.key.strip("/")
         keys = [name for name, rank in ranks.items() if key or rank == max(ranks.values())]
         return arrays[choose(file.path, "array of numbers", keys, key)].whole()

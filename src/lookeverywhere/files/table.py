@@ -92,6 +92,7 @@ def column_name(label: object) -> str:
 
 
 def are_named(labels: Iterable[object]) -> bool:
+    """Whether the labels say more than 0, 1, 2, ..."""
     return any(str(label) != str(position) for position, label in enumerate(labels))
 
 

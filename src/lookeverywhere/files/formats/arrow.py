@@ -41,7 +41,7 @@ def arrow_table(source: str, schema: Any, read: Callable[[list[str]], Any]) -> T
         wanted = [place_of[name] for name in names]
         table = read(list(dict.fromkeys(label for label, _ in wanted)))
         columns = [table[label] for label, _ in wanted]
-        del table  # and popped one by one, so that a column's chunks are freed once joined
+        del table  # with pop() below, this frees each column's chunks as soon as they are joined
         return [from_arrow(columns.pop(0), members) for _, members in wanted]
 
     named = are_named(label for label in schema.names if label not in index)
@@ -95,6 +95,6 @@ def from_arrow(column: Any, members: tuple[str, ...] = ()) -> Any:
 def _numbers(chunk: Any) -> Array:
     if chunk.null_count or types.is_boolean(chunk.type):
         return chunk.to_numpy(zero_copy_only=False)
-    # A view that can be written to. to_numpy would import pandas, which takes longer than a read.
+    # Arrow's to_numpy gives a read-only array and imports pandas, which takes longer than a read.
     dtype = np.from_dlpack(chunk).dtype
     return np.frombuffer(chunk.buffers()[1], dtype, len(chunk), chunk.offset * dtype.itemsize)

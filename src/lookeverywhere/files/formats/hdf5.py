@@ -65,7 +65,7 @@ def _slabs(path: Path, name: str, rows: int) -> Iterator[Array]:
             yield slab
 
 
-def _contents(path: Path) -> tuple[list[str], dict[str, Stored]]:
+def hdf5_contents(path: Path) -> tuple[list[str], dict[str, Stored]]:
     """The groups that pandas wrote, and the datasets outside them."""
     frames: list[str] = []
     datasets: dict[str, Stored] = {}
@@ -88,12 +88,8 @@ def _contents(path: Path) -> tuple[list[str], dict[str, Stored]]:
     return frames, datasets
 
 
-def hdf5_arrays(path: Path) -> dict[str, Stored]:
-    return _contents(path)[1]
-
-
 def hdf5_table(source: str, path: Path, key: str | None) -> Table:
-    frames, datasets = _contents(path)
+    frames, datasets = hdf5_contents(path)
     key = key and (key.strip("/") or "/")
     if key not in datasets:
         key = choose(path, "table", [*frames, *table_keys(datasets, key)], key)
@@ -112,7 +108,7 @@ class _Place:
     label: object
     kind: Kind
     block: Stored
-    part: tuple[str | int, ...]
+    part: tuple[str | int, ...]  # the field and the position within the block
 
 
 def _pandas_table(source: str, places: list[_Place]) -> Table:
@@ -145,11 +141,8 @@ def _fixed_layout(path: Path, group: Any) -> list[_Place]:
     if "values" in group:  # a Series, whose name is a pickled None if it has none
         name = _text(group.attrs["name"])
         values = group["values"]
-        return [
-            _Place(
-                0 if name == "N." else name, kind(values), _stored(path, values.name, values.id), ()
-            )
-        ]
+        stored = _stored(path, values.name, values.id)
+        return [_Place(0 if name == "N." else name, kind(values), stored, ())]
     order = {label: position for position, label in enumerate(labels("axis0"))}
     places = []
     for block in range(group.attrs["nblocks"]):

@@ -21,16 +21,14 @@ class Stored:
 
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
-    # Takes a number of rows. Gives the array in slabs of about that many, or else in one.
+    # Reads the array in slabs of about the given number of rows, or whole if the format must.
     slabs: Callable[[int], Iterable[Array]]
     # Gives just the named fields of a structured array, where the format can skip the others.
     fields: Callable[[Sequence[str]], Array] | None = None
 
     def whole(self) -> Array:
-        (array,) = (
-            self.slabs(self.shape[0]) if self.shape[0] else [np.empty(self.shape, self.dtype)]
-        )
-        return array
+        rows = self.shape[0]
+        return next(iter(self.slabs(rows))) if rows else np.empty(self.shape, self.dtype)
 
 
 def kind_of(dtype: np.dtype[Any], ndim: int = 1) -> Kind:
@@ -125,9 +123,9 @@ def read_parts(array: Stored, parts: Sequence[Sequence[str | int]]) -> list[Arra
     examples = [_part(one_row, part) for part in parts]
     columns = [np.empty((events, *one.shape[1:]), one.dtype) for one in examples]
     # When most of each row is unwanted, only a slab of rows is in memory at a time.
-    is_narrow = events == 0 or 2 * sum(one.nbytes for one in examples) >= one_row.nbytes
+    read_whole = events == 0 or 2 * sum(one.nbytes for one in examples) >= one_row.nbytes
     start = 0
-    for slab in [array.whole()] if is_narrow else array.slabs(SLAB_BYTES // one_row.nbytes + 1):
+    for slab in [array.whole()] if read_whole else array.slabs(SLAB_BYTES // one_row.nbytes + 1):
         if len(slab) == events:
             return [_part(slab, part) for part in parts]
         for column, part in zip(columns, parts, strict=True):

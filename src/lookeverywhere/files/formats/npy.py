@@ -42,7 +42,7 @@ def open_npy(path: Path) -> Stored:
             return
         with path.open("rb") as file:
             for number, start in enumerate(range(0, shape[0], rows)):
-                if number % 8 == 0:  # mapped afresh, so that earlier slabs' pages leave memory
+                if number % 8 == 0:  # a new mapping frees the memory that earlier slabs took
                     order: Any = "F" if by_column else "C"
                     mapped = np.asarray(np.memmap(file, dtype, "r", offset, shape, order))
                 yield mapped[start : start + rows]

@@ -23,12 +23,16 @@ def root_table(source: str, path: Path, key: str | None) -> Table:
         key = key and key.strip("/")
         name = key if key and key in cycles else choose(path, "tree", trees, key)
         tree = file[name]  # the latest cycle, unless one is named
-        is_ttree = isinstance(tree, uproot.TTree)
-        kinds = _branch_kinds(tree) if is_ttree else _field_kinds(tree)
+        if is_ttree := isinstance(tree, uproot.TTree):
+            kinds = {column: _branch_kind(*place) for column, place in _branches(tree).items()}
+        else:
+            kinds = _field_kinds(tree)
 
     def load(names: Sequence[str]) -> list[Any]:
         with _open(path) as file:
-            return (_read_branches if is_ttree else _read_fields)(file[name], names)
+            if is_ttree:
+                return _read_branches(file[name], names)
+            return [from_awkward(file[name][field].array()) for field in names]
 
     return Table(source, kinds, load)
 
@@ -58,10 +62,6 @@ def _branches(tree: Any) -> dict[str, tuple[Any, str | None]]:
         else:
             columns[name] = (branch, None)
     return columns
-
-
-def _branch_kinds(tree: Any) -> dict[str, Kind]:
-    return {name: _branch_kind(*place) for name, place in _branches(tree).items()}
 
 
 def _branch_kind(branch: Any, leaf: str | None) -> Kind:
@@ -96,7 +96,3 @@ def _field_kinds(ntuple: Any) -> dict[str, Kind]:
     form, _ = ntuple.to_akform()
     fields = awkward_columns(ak.Array(form.length_zero_array()))
     return {name: awkward_kind(field) for name, field in fields.items()}
-
-
-def _read_fields(ntuple: Any, names: Sequence[str]) -> list[Any]:
-    return [from_awkward(ntuple[name].array()) for name in names]

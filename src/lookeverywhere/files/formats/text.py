@@ -31,7 +31,7 @@ HEAD_ROWS = 100
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
 _MISSING = ["", "na", "n/a", "#n/a", "<na>", "null", "none", "nan"]
 _WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(_MISSING, np.nan)
-# Wider than float(), so that 1,5 or 1 200 gets a message and does not turn its column into text.
+# Also matches 1,5 and 1 200, so that such a cell gets a message and its column is not called text.
 _MEANT_AS_NUMBER = re.compile(
     r"[-+(\u2212]?[.,]?\d[\d.,'\u2019\s]*([ed][-+]?\d+)?\s?[-%)]?|[-+]?(inf|infinity|nan)|true|false",
     re.IGNORECASE,
