@@ -18,6 +18,7 @@ from scipy import stats
 import lookeverywhere as le
 from lookeverywhere.likelihood.limits import upper_limits
 from lookeverywhere.likelihood.llr import SimpleTest
+from lookeverywhere.likelihood.model import Model
 from lookeverywhere.likelihood.profile import Likelihood
 
 TOYS = 100_000
@@ -72,7 +73,7 @@ def against_pyhf(case, name, luminosity, simulated):
             lambda: verb(**options),
         )
 
-    likelihood, observed = Likelihood.of(verb().templates), np.rint(null)
+    likelihood, observed = Likelihood.of(Model.of(verb().templates)), np.rint(null)
     q0 = partial(pyhf.infer.hypotest, 0, test_stat="q0")
     yield row("Expected significance", q0, likelihood.asimov_q0)
     limit = partial(upper_limits, likelihood, observed, 0.95)

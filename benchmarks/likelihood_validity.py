@@ -18,7 +18,7 @@ import lookeverywhere as le
 from lookeverywhere.likelihood.binning import Scores
 from lookeverywhere.likelihood.inputs import Inputs
 from lookeverywhere.likelihood.observed import observed_pvalue
-from lookeverywhere.likelihood.templates import build_templates
+from lookeverywhere.likelihood.templates import build_model
 
 LEVELS = (1e-2, 1e-3, 1e-4)
 PUSHES = np.array([0.0, 2.6, 3.7])  # in sigma
@@ -157,7 +157,7 @@ class Sampler:
         signal = Scores(scores_in(rng.multinomial(case.signal_events, self.signal), rng), None)
         yields, data = [stated * share for share in shares], Scores(scores_in(observed, rng), None)
         inputs = Inputs(backgrounds, yields, signal, case.signal, data)
-        templates = build_templates(
+        model = build_model(
             inputs,
             bins=case.bins,
             cut=None,
@@ -166,7 +166,7 @@ class Sampler:
             simulation_statistics=True,
             notes=[],
         )
-        return np.exp(observed_pvalue(templates, templates.observed)[0]), weight
+        return np.exp(observed_pvalue(model, model.observed)[0]), weight
 
 
 def row(case, rng, effort):

@@ -10,6 +10,7 @@ from scipy import stats
 
 import lookeverywhere as le
 from lookeverywhere.likelihood.llr import SimpleTest
+from lookeverywhere.likelihood.model import Model
 from lookeverywhere.likelihood.profile import Likelihood
 from lookeverywhere.likelihood.toys import _LlrBlock, _Q0Block
 
@@ -113,7 +114,7 @@ def test_toys_of_q0_redraw_the_nuisances():
 
 
 def test_toys_can_travel_to_workers():
-    templates = run().templates
+    templates = Model.of(run().templates)
     likelihood = Likelihood.of(templates)
     null = likelihood.data(templates.background)
     for toy in (

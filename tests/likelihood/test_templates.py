@@ -5,6 +5,7 @@ import pytest
 import uproot
 
 import lookeverywhere as le
+from lookeverywhere.likelihood.model import Model
 
 RNG = np.random.default_rng(0)
 BACKGROUND, SIGNAL, OBSERVED = RNG.beta(1, 4, 2000), RNG.beta(4, 1, 1000), RNG.beta(1, 3, 110)
@@ -20,12 +21,16 @@ def run(background=BACKGROUND, signal=SIGNAL, observed=OBSERVED, **options):
     return le.significance(background, signal, observed=observed, **YIELDS | options)
 
 
+def simulated(result):
+    return Model.of(result.templates).simulated
+
+
 def filled(scores, storage=hist.storage.Weight):
     return hist.Hist(hist.axis.Regular(4, 0.1, 0.7), storage=storage()).fill(scores)
 
 
 def test_default_bins_double_from_the_signals_end():
-    assert run().templates.simulated == pytest.approx([1200, 400, 200, 100, 50, 25, 25])
+    assert simulated(run()) == pytest.approx([1200, 400, 200, 100, 50, 25, 25])
 
 
 def test_a_score_that_points_the_other_way_gives_the_same():
@@ -35,10 +40,8 @@ def test_a_score_that_points_the_other_way_gives_the_same():
 
 
 def test_signal_in_both_tails_gets_bins_at_both_ends():
-    simulated = run(
-        np.linspace(0, 1, 2000), np.append(SIGNAL, 1 - SIGNAL) ** 1.01
-    ).templates.simulated
-    assert simulated[[0, 1, -2, -1]] == pytest.approx([25] * 4)
+    result = run(np.linspace(0, 1, 2000), np.append(SIGNAL, 1 - SIGNAL) ** 1.01)
+    assert simulated(result)[[0, 1, -2, -1]] == pytest.approx([25] * 4)
 
 
 def test_a_background_simulated_flat_in_a_falling_tail_keeps_its_sensitivity():
@@ -91,7 +94,7 @@ def test_each_background_is_scaled_to_its_own_yield():
 
 def test_a_score_with_two_values_keeps_them_apart():
     result = run(np.arange(2000) < 10, np.arange(100) < 90, [1, 0, 0])
-    assert result.templates.simulated == pytest.approx([1990, 10])
+    assert simulated(result) == pytest.approx([1990, 10])
 
 
 def test_a_constant_score_is_a_counting_experiment():

@@ -1,4 +1,4 @@
-"""From templates to a result."""
+"""From the model to a result."""
 
 import math
 
@@ -10,11 +10,11 @@ from lookeverywhere.likelihood import expected
 from lookeverywhere.likelihood.convolution import Counts, log_tail
 from lookeverywhere.likelihood.limits import upper_limits
 from lookeverywhere.likelihood.llr import SimpleTest, baselines
+from lookeverywhere.likelihood.model import Model
 from lookeverywhere.likelihood.observed import observed_pvalue
 from lookeverywhere.likelihood.profile import Likelihood
 from lookeverywhere.likelihood.toys import run_toys
-from lookeverywhere.results.significance import Fit, Llr, SignificanceResult
-from lookeverywhere.results.templates import Templates
+from lookeverywhere.results.significance import Fit, Llr, SignificanceResult, Templates
 from lookeverywhere.runner.provenance import Provenance
 from lookeverywhere.runner.runner import Runner
 
@@ -22,25 +22,25 @@ TARGETS = (3, 5)
 
 
 def analyse(
-    templates: Templates,
+    model: Model,
     runner: Runner,
     provenance: Provenance,
     luminosity: float | None,
     confidence_level: float | None,
     toys: int | None,
 ) -> SignificanceResult:
-    has_signal, observed = bool(templates.signal.any()), templates.observed
+    has_signal, observed = bool(model.signal.any()), model.observed
     if not has_signal and (confidence_level or toys):
         raise InputError("There is no signal to set a limit on or to draw. Check its yield.")
-    likelihood = Likelihood.of(templates)
-    test = SimpleTest(templates.background, templates.signal)
-    llr, plain = _llr(test, templates), baselines(templates.background, templates.signal)
+    likelihood = Likelihood.of(model)
+    test = SimpleTest(model.background, model.signal)
+    llr, plain = _llr(test, model), baselines(model.background, model.signal)
     # The exact median of the simple test, reduced as the nuisances reduce the Asimov value.
     to_median = llr.expected / plain["binned_asimov"] if has_signal else 0.0
-    with_nuisances = float(expected.asimov_significance(templates))
-    what_if = to_median * expected.known_significance(templates, 1.0, expected.WHAT_IF_SHIFTS)
-    factors = expected.luminosity_factors(templates, TARGETS) if has_signal else [math.inf] * 2
-    log_pvalue, kind = (None, None) if observed is None else observed_pvalue(templates, observed)
+    with_nuisances = float(expected.asimov_significance(model))
+    what_if = to_median * expected.known_significance(model, 1.0, expected.WHAT_IF_SHIFTS)
+    factors = expected.luminosity_factors(model, TARGETS) if has_signal else [math.inf] * 2
+    log_pvalue, kind = (None, None) if observed is None else observed_pvalue(model, observed)
     return SignificanceResult(
         expected_significance=to_median * with_nuisances,
         log_pvalue=log_pvalue,
@@ -54,23 +54,23 @@ def analyse(
         },
         luminosity=luminosity,
         luminosity_factors=dict(zip(map(str, TARGETS), factors, strict=True)),
-        simulation_factor=expected.simulation_factor(templates, with_nuisances),
+        simulation_factor=expected.simulation_factor(model, with_nuisances),
         fit=_fit(likelihood, observed) if has_signal and observed is not None else None,
         limit=upper_limits(likelihood, observed, confidence_level) if confidence_level else None,
         toys=run_toys(runner, toys, test, likelihood, observed) if toys else None,
-        templates=templates,
-        notes=_cautions(templates),
+        templates=Templates(**vars(model)),
+        notes=_cautions(model),
         provenance=provenance,
     )
 
 
-def _llr(test: SimpleTest, templates: Templates) -> Llr:
+def _llr(test: SimpleTest, model: Model) -> Llr:
     (median, expected), (threshold, symmetric) = test.expected(), test.symmetric()
     observed = log_pvalue = None
-    if templates.observed is not None:
-        weights = np.log1p(templates.signal / templates.background)
-        observed = float(test.llr(weights @ templates.observed))
-        log_pvalue = log_tail(Counts.poisson(templates.background), weights, templates.observed)
+    if model.observed is not None:
+        weights = np.log1p(model.signal / model.background)
+        observed = float(test.llr(weights @ model.observed))
+        log_pvalue = log_tail(Counts.poisson(model.background), weights, model.observed)
     return Llr(
         expected=max(expected, 0.0),
         symmetric=max(symmetric, 0.0),
@@ -88,17 +88,17 @@ def _fit(likelihood: Likelihood, observed: Floats) -> Fit:
     return Fit(strength=best, interval=likelihood.interval(data, best), q0=q0)
 
 
-def _cautions(templates: Templates) -> tuple[str, ...]:
+def _cautions(model: Model) -> tuple[str, ...]:
     """Signs that a yield does not mean what the user meant."""
     cautions = []
-    background, excess = templates.background.sum(), templates.signal.sum()
-    if templates.alternative == "replacement" and abs(excess) > 0.7 * background:
+    background, excess = model.background.sum(), model.signal.sum()
+    if model.alternative == "replacement" and abs(excess) > 0.7 * background:
         cautions.append(
             "The two hypotheses differ greatly in rate. Under replacement, the signal's yield is "
             "the excess over the background, and its cross-section is that of the whole sample."
         )
-    if templates.observed is not None:
-        seen, (least, most) = templates.observed.sum(), sorted([background, background + excess])
+    if model.observed is not None:
+        seen, (least, most) = model.observed.sum(), sorted([background, background + excess])
         if not least / 2 - 5 * math.sqrt(least) <= seen <= 2 * most + 5 * math.sqrt(most) + 5:
             cautions.append(
                 "The number of observed events is far from that of either hypothesis. Check that "

@@ -38,7 +38,7 @@ class Histogram:
 
 
 def typical_weights(values: Floats, variances: Floats) -> Floats:
-    """Variance over yield. No weight exceeds the root of the sum of their squares."""
+    """Each bin's variance over its yield, or where weights cancel, the root of its variance."""
     return variances / np.maximum(values, np.sqrt(variances) + 1e-300)
 
 
@@ -131,8 +131,8 @@ def _doubling_ends(values: Floats, variances: Floats) -> Ints:
     """How many fine bins hold the first 25, 50, 100, ... effective events, up to half of them."""
     sums, squares = np.cumsum(values), np.cumsum(variances)
     effective = np.divide(np.maximum(sums, 0) ** 2, squares, np.zeros_like(sums), where=squares > 0)
-    # A count holds only if no heavier event further in undoes it. Otherwise an end bin could miss,
-    # by chance, the rare heavy events that carry its yield.
+    # One heavy event further in lowers the effective count again, so take the least that is still
+    # to come. An end bin could otherwise miss the rare heavy events that carry its yield.
     secure = np.minimum.accumulate(effective[::-1])[::-1] * (1 + 1e-9)
     targets = _doublings(secure[-1] / 2)
     ends = np.searchsorted(secure, targets) + 1

@@ -94,7 +94,7 @@ class Statistic:
         for weight, *law in zip(self.weights / self.step, *per_bin, strict=True):
             events, log_chances = _tilted_table(*law)
             values = np.rint(events * weight)
-            # From the tilt of the count to that of its rounded term.
+            # The table was tilted by the exact term; the convolution needs the rounded one.
             log_chances += tilt * self.step * values - law[3] * events
             peak = log_chances.max()
             chances = np.exp(log_chances - peak)

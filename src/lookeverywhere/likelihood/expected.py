@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lookeverywhere.arrays import Floats
+from lookeverywhere.likelihood.model import Model
 from lookeverywhere.likelihood.profile import Likelihood
 from lookeverywhere.results.significance import CLOSED_GAP
-from lookeverywhere.results.templates import Templates
 from lookeverywhere.stats.roots import solve
 
 WHAT_IF_SHIFTS = (-0.3, -0.2, -0.1, 0.1, 0.2, 0.3)
@@ -17,49 +17,49 @@ _MOST_EVENTS = 1e14  # a significance that needs more counts as out of reach
 
 
 def asimov_significance(
-    templates: Templates, luminosity: ArrayLike = 1.0, simulation: ArrayLike = 1.0
+    model: Model, luminosity: ArrayLike = 1.0, simulation: ArrayLike = 1.0
 ) -> Floats:
     """With all nuisances, at these multiples of the luminosity and of the simulated samples."""
     more_data, more_simulated = np.expand_dims(luminosity, -1), np.expand_dims(simulation, -1)
-    likelihood = Likelihood.of(templates)
-    background, signal = templates.background * more_data, templates.signal * more_data
+    likelihood = Likelihood.of(model)
+    background, signal = model.background * more_data, model.signal * more_data
     simulated = None if likelihood.simulated is None else likelihood.simulated * more_simulated
     q0 = replace(likelihood, background=background, signal=signal, simulated=simulated).asimov_q0()
-    if templates.alternative == "replacement" and templates.simulation_statistics:
-        # Two samples of one process differ by their noise, which is no sensitivity.
+    if model.alternative == "replacement" and model.simulation_statistics:
+        # Subtract the q0 that two samples of one process would give by their noise alone.
         scale = more_data**2 / more_simulated
-        null, alternative = templates.background_variance * scale, templates.signal_variance * scale
+        null, alternative = model.background_variance * scale, model.signal_variance * scale
         q0 = q0 - ((null + alternative) / (background + np.maximum(signal, 0) + null)).sum(-1)
     return np.sqrt(np.maximum(q0, 0))
 
 
-def known_significance(templates: Templates, luminosity: ArrayLike, shift: ArrayLike) -> Floats:
+def known_significance(model: Model, luminosity: ArrayLike, shift: ArrayLike) -> Floats:
     """The Asimov value without nuisances, for a background that is larger by `shift`."""
     more_data = np.expand_dims(luminosity, -1)
-    background = templates.background * more_data * (1 + np.expand_dims(shift, -1))
-    signal = np.maximum(templates.signal * more_data, -background)
+    background = model.background * more_data * (1 + np.expand_dims(shift, -1))
+    signal = np.maximum(model.signal * more_data, -background)
     return np.sqrt(np.maximum(Likelihood(background, signal, None, 0.0).asimov_q0(), 0))
 
 
-def luminosity_factors(templates: Templates, targets: tuple[int, ...]) -> list[float]:
+def luminosity_factors(model: Model, targets: tuple[int, ...]) -> list[float]:
     """The multiple of the luminosity that gives each significance; infinite where none does."""
-    most = _MOST_EVENTS / float(templates.background.sum() + np.abs(templates.signal).sum())
-    now, ceiling = asimov_significance(templates, [1.0, most])
+    most = _MOST_EVENTS / float(model.background.sum() + np.abs(model.signal).sum())
+    now, ceiling = asimov_significance(model, [1.0, most])
     reachable = np.array([target for target in targets if target < ceiling])
 
     def shortfall(log_factor: Floats) -> Floats:
-        return np.log(asimov_significance(templates, np.exp(log_factor)) / reachable)
+        return np.log(asimov_significance(model, np.exp(log_factor)) / reachable)
 
     start = np.minimum(2 * np.log(reachable / max(now, 1e-9)), math.log(most))
     factors = np.exp(solve(shortfall, start, slope=0.5, high=math.log(most), tolerance=1e-5))
     return [*factors.tolist(), *[math.inf] * (len(targets) - len(reachable))]
 
 
-def simulation_factor(templates: Templates, now: float) -> float | None:
+def simulation_factor(model: Model, now: float) -> float | None:
     """How many times the simulation would all but close the gap; None if it is closed already."""
-    if not templates.simulation_statistics:
+    if not model.simulation_statistics:
         return None
-    ideal = float(asimov_significance(replace(templates, simulation_statistics=False)))
+    ideal = float(asimov_significance(replace(model, simulation_statistics=False)))
     if now >= CLOSED_GAP * ideal:
         return None
 
@@ -68,7 +68,7 @@ def simulation_factor(templates: Templates, now: float) -> float | None:
         return np.log((ideal / np.maximum(significance, 1e-3 * ideal)) ** 2 - 1)
 
     def shortfall(log_factor: Floats) -> Floats:
-        reached = asimov_significance(templates, simulation=np.exp(log_factor))
+        reached = asimov_significance(model, simulation=np.exp(log_factor))
         return log_gap(CLOSED_GAP * ideal) - log_gap(reached)
 
     start = log_gap(now) - log_gap(CLOSED_GAP * ideal)

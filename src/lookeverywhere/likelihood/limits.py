@@ -135,7 +135,7 @@ class _CountingTest:
     def _counts(self, strength: float) -> Counts:
         background = self.likelihood.background
         means = np.maximum(background + strength * self.likelihood.signal, 1e-9 * background)
-        # A deficit shrinks the uncertainty with the mean, or the counts would have no scale left.
+        # Where a deficit lowers the mean, keep the relative uncertainty, not the absolute one.
         return Counts(means, self.overdispersion / np.maximum(means, background) ** 2)
 
 

@@ -17,9 +17,9 @@ from scipy import special
 from lookeverywhere.arrays import Floats
 from lookeverywhere.likelihood.binning import typical_weights
 from lookeverywhere.likelihood.convolution import Counts, log_tail
+from lookeverywhere.likelihood.model import Model
 from lookeverywhere.likelihood.profile import Likelihood
 from lookeverywhere.results.pvalue import Kind
-from lookeverywhere.results.templates import Templates
 from lookeverywhere.stats.roots import solve
 
 _THETA_NODES = 0.7 * np.arange(-8, 9)
@@ -28,23 +28,23 @@ _DEEPEST_DEFICIT = -0.999
 _NEARBY_BINS = 3
 
 
-def observed_pvalue(templates: Templates, observed: Floats) -> tuple[float, Kind]:
+def observed_pvalue(model: Model, observed: Floats) -> tuple[float, Kind]:
     """ln p of the observed counts under H0, with all of the templates' nuisances."""
-    if not templates.signal.any():
+    if not model.signal.any():
         return 0.0, "exact"
-    spread = math.hypot(math.log1p(templates.background_uncertainty), _scaling_noise(templates))
-    test = _Test(templates, observed, spread, _null_counts(templates, observed))
+    spread = math.hypot(math.log1p(model.background_uncertainty), _scaling_noise(model))
+    test = _Test(model, observed, spread, _null_counts(model, observed))
     log_pvalue = min(0.0, test.log_pvalue())
-    if templates.simulation_statistics and templates.alternative == "replacement":
-        return _with_omnibus_bound(templates, observed, log_pvalue), "bound"
-    weights = np.append(_event_weights(templates), templates.heavy_weights)
-    is_binomial = not templates.simulation_statistics or np.allclose(weights, weights[0], atol=0)
+    if model.simulation_statistics and model.alternative == "replacement":
+        return _with_omnibus_bound(model, observed, log_pvalue), "bound"
+    weights = np.append(_event_weights(model), model.heavy_weights)
+    is_binomial = not model.simulation_statistics or np.allclose(weights, weights[0], atol=0)
     return log_pvalue, "exact" if is_binomial and not spread else "asymptotic"
 
 
 @dataclass(frozen=True)
 class _Test:
-    templates: Templates
+    model: Model
     observed: Floats
     spread: float  # of the logarithm of the background's normalisation
     null: Callable[[float], Counts]  # the counts under H0, given that logarithm
@@ -70,7 +70,7 @@ class _Test:
         return float(special.logsumexp(tails + log_masses))
 
     def _at_fitted(self, theta: float) -> float:
-        """The events measure the normalisation: make its constraint one more term of T."""
+        """Enough events to measure the normalisation: its constraint becomes a term of T."""
         counts = self.null(self.spread * theta)
         weights, common = self._weights(theta)
         unit = math.sqrt(_GAUSSIAN_COUNT)
@@ -81,12 +81,10 @@ class _Test:
         )
 
     def _weights(self, theta: float) -> tuple[Floats, float]:
-        """ln(H1 / H0) less the common part that a change of normalisation mimics, and that part."""
-        counts, signal = self.null(self.spread * theta), self.templates.signal
-        if self.templates.alternative == "replacement":
-            signal = (
-                signal + self.templates.background - counts.mean / math.exp(self.spread * theta)
-            )
+        """ln(H1 / H0) of each bin, less the offset that a change of yield mimics; that offset."""
+        counts, signal = self.null(self.spread * theta), self.model.signal
+        if self.model.alternative == "replacement":
+            signal = signal + self.model.background - counts.mean / math.exp(self.spread * theta)
         ratio = np.divide(signal, counts.mean, np.zeros_like(signal), where=counts.mean > 0)
         weights = np.log1p(np.maximum(ratio, _DEEPEST_DEFICIT))
         information = self.spread**2 * counts.variance
@@ -94,15 +92,15 @@ class _Test:
         return weights - common, common
 
 
-def _null_counts(templates: Templates, observed: Floats) -> Callable[[float], Counts]:
-    if not templates.simulation_statistics:
-        return lambda log_scale: Counts.poisson(templates.background * math.exp(log_scale))
+def _null_counts(model: Model, observed: Floats) -> Callable[[float], Counts]:
+    if not model.simulation_statistics:
+        return lambda log_scale: Counts.poisson(model.background * math.exp(log_scale))
     # Weighted events count as fewer events of one weight. Following Fay and Feuer, allow for one
     # event that the sample missed: here as heavy as the heavy ones of any bin nearby.
-    heavy = np.pad(np.maximum(templates.heavy_weights, _event_weights(templates)), _NEARBY_BINS)
+    heavy = np.pad(np.maximum(model.heavy_weights, _event_weights(model)), _NEARBY_BINS)
     missed = sliding_window_view(heavy, 2 * _NEARBY_BINS + 1).max(1)
-    upper = templates.background + missed
-    variance = templates.background**2 / templates.simulated + missed**2
+    upper = model.background + missed
+    variance = model.background**2 / model.simulated + missed**2
     simulated = np.maximum(np.floor(upper**2 / variance + 1e-6) - 1, 0)
     weight, trials = upper / (simulated + 1), observed + simulated
 
@@ -113,31 +111,35 @@ def _null_counts(templates: Templates, observed: Floats) -> Callable[[float], Co
     return binomial
 
 
-def _event_weights(templates: Templates) -> Floats:
-    return typical_weights(templates.background, templates.background_variance)
+def _event_weights(model: Model) -> Floats:
+    return typical_weights(model.background, model.background_variance)
 
 
-def _scaling_noise(templates: Templates) -> float:
-    """The noise that scaling the sample to its yield passes from heavy events to light bins."""
-    if not templates.simulation_statistics:
+def _scaling_noise(model: Model) -> float:
+    """The relative uncertainty that scaling a weighted sample to its yield adds to all bins.
+
+    A chance surplus of heavy events in one bin lowers the scale factor, and so every other bin.
+    """
+    if not model.simulation_statistics:
         return 0.0
-    total = templates.background.sum()
-    excess = templates.background_variance.sum() / total - 2 * _event_weights(templates).min()
+    total = model.background.sum()
+    excess = model.background_variance.sum() / total - 2 * _event_weights(model).min()
     return math.sqrt(max(excess, 0) / total)
 
 
-def _with_omnibus_bound(templates: Templates, observed: Floats, log_pvalue: float) -> float:
-    """Share the p-value with a test that keeps its power where data outnumber the simulation.
+def _with_omnibus_bound(model: Model, observed: Floats, log_pvalue: float) -> float:
+    """Weighted Bonferroni combination with the chi-square bound on q0.
 
-    There the totals say little about how H1 differs from H0. q0 does use the simulation for that,
-    but it cannot exceed the deviance of all bins, which is a chi-square (Scheffe's bound).
+    Where data outnumber the simulation, the bins' totals say little about how H1 differs from H0,
+    and the binomial test loses its power. q0 keeps it, and cannot exceed the deviance of all bins,
+    which follows a chi-square (Scheffe's bound).
     """
-    likelihood = Likelihood.of(templates)
-    williams = 1 + float(np.mean(1 / (6 * templates.simulated)))
+    likelihood = Likelihood.of(model)
+    williams = 1 + float(np.mean(1 / (6 * model.simulated)))
     half_q0 = float(likelihood.q0(likelihood.data(observed))) / (2 * williams)
     terms = np.arange(math.ceil(len(observed) / 2))
     log_bound = special.logsumexp(special.xlogy(terms, half_q0) - special.gammaln(terms + 1))
-    data, simulated = templates.background.sum(), templates.simulated.sum()
+    data, simulated = model.background.sum(), model.simulated.sum()
     return min(
         0.0,
         log_pvalue + math.log1p(data / simulated),

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from lookeverywhere.arrays import Floats
-from lookeverywhere.results.templates import Templates
+from lookeverywhere.likelihood.model import Model
 from lookeverywhere.stats.roots import solve
 
 _TINY = 1e-200
@@ -38,13 +38,13 @@ class Likelihood:
     most_strength: float = math.inf
 
     @classmethod
-    def of(cls, templates: Templates) -> "Likelihood":
+    def of(cls, model: Model) -> "Likelihood":
         return cls(
-            templates.background,
-            templates.signal,
-            templates.simulated if templates.simulation_statistics else None,
-            math.log1p(templates.background_uncertainty),
-            templates.most_strength,
+            model.background,
+            model.signal,
+            model.simulated if model.simulation_statistics else None,
+            math.log1p(model.background_uncertainty),
+            model.most_strength,
         )
 
     @property
@@ -129,7 +129,7 @@ class Likelihood:
         linear = both * signal - background * (data.counts + data.simulated)
         constant = data.simulated * signal
         root = np.sqrt(np.maximum(linear**2 + 4 * both * background * constant, 0))
-        # Each form of the larger solution where it does not cancel.
+        # The larger root, in whichever of its two forms does not lose digits by cancellation.
         stable = np.abs(linear) + root + _TINY
         gamma = np.where(linear > 0, 2 * constant / stable, stable / (2 * both * background))
         return Data(np.maximum(gamma * background + signal, _TINY), gamma * self.simulated, theta)

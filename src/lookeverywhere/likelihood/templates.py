@@ -1,4 +1,4 @@
-"""Scale, bin, cut and merge the inputs into the templates that every test uses."""
+"""Scale, bin, cut and merge the inputs into the model that every test uses."""
 
 from dataclasses import dataclass
 from functools import reduce
@@ -13,7 +13,8 @@ from lookeverywhere.errors import InputError, check_count
 from lookeverywhere.likelihood import binning
 from lookeverywhere.likelihood.binning import Histogram, Scores
 from lookeverywhere.likelihood.inputs import Inputs, Sample, check_yield
-from lookeverywhere.results.templates import Alternative, Templates
+from lookeverywhere.likelihood.model import Model
+from lookeverywhere.results.significance import Alternative
 
 MOST_BINS = 2000
 
@@ -36,7 +37,7 @@ class _Bins:
         return _Bins(self.edges[first : end + 1], self.rows[:, first:end])
 
 
-def build_templates(
+def build_model(
     inputs: Inputs,
     *,
     bins: Any,
@@ -45,7 +46,7 @@ def build_templates(
     background_uncertainty: float,
     simulation_statistics: bool,
     notes: list[str],
-) -> Templates:
+) -> Model:
     binned, signal_is_high = _binned(inputs, bins, cut)
     if cut is not None:
         binned = binned.passing(cut, signal_is_high)
@@ -55,7 +56,7 @@ def build_templates(
         signal = np.where(np.isclose(signal, background, 1e-12, 0), 0, signal - background)
     if simulation_statistics and not background_variance.any():
         notes.append("The background histogram has no variances, so it is taken as exactly known.")
-    return Templates(
+    return Model(
         edges=binned.edges,
         background=background,
         background_variance=background_variance,

@@ -13,6 +13,7 @@ from lookeverywhere.likelihood.expected import (
     known_significance,
 )
 from lookeverywhere.likelihood.llr import SimpleTest, baselines
+from lookeverywhere.likelihood.model import Model
 from lookeverywhere.report.panel import BLUE, GREEN, GREY, ORANGE, RED, Panel
 from lookeverywhere.results.significance import SignificanceResult
 
@@ -46,7 +47,7 @@ def panels(result: SignificanceResult) -> list[Panel]:
 
 
 def _scores(result: SignificanceResult, ax: "Axes") -> None:
-    templates = result.templates
+    templates = Model.of(result.templates)
     edges, widths = templates.edges, np.diff(templates.edges)
     samples = {"Background": (templates.background, BLUE), "Signal": (templates.signal_sample, RED)}
     for label, (events, colour) in samples.items():
@@ -61,7 +62,7 @@ def _scores(result: SignificanceResult, ax: "Axes") -> None:
 
 
 def _bins(result: SignificanceResult, ax: "Axes") -> None:
-    templates = result.templates
+    templates = Model.of(result.templates)
     places = np.arange(len(templates.edges))
     error = np.full_like(templates.background, templates.background_uncertainty)
     if templates.simulation_statistics:
@@ -142,7 +143,7 @@ def _llr_density(test: SimpleTest, means: Floats, threshold: float) -> tuple[Flo
 
 
 def _luminosity(result: SignificanceResult, ax: "Axes") -> None:
-    templates = result.templates
+    templates = Model.of(result.templates)
     reachable = [factor for factor in result.luminosity_factors.values() if factor < 100]
     factors = np.linspace(0, np.sqrt(1.15 * max([1.3, *reachable])), 41)[1:] ** 2
     luminosities = factors * (result.luminosity or 1)

@@ -1,40 +1,102 @@
-"""The result of `significance`."""
+"""The result of `significance`. H0 is the background alone, and H1 the alternative with signal."""
 
 import math
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
-import numpy as np
-
 from lookeverywhere.arrays import Floats
-from lookeverywhere.results.base import Result, Summary
+from lookeverywhere.results.base import Result, Summary, _report
 from lookeverywhere.results.pvalue import HasPValue
-from lookeverywhere.results.templates import Templates
+
+Alternative = Literal["additive", "replacement"]
 
 BANDS = (-2, -1, 0, 1, 2)  # of an expected limit, in sigma
 CLOSED_GAP = 0.95  # the share of the significance that enough simulation keeps
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Templates:
+    """The bins of the test, after the cut and after empty bins were merged.
+
+    Attributes
+    ----------
+    edges : ndarray
+        One more than there are bins. The end bins are open; the outer edges are only drawn.
+    background, background_variance : ndarray
+        The events that H0 expects in each bin, and the sum of their squared weights.
+    heavy_weights : ndarray
+        The weight of the background events that make up most of that variance.
+    signal : ndarray
+        The excess of H1 over H0 in each bin, which can be negative.
+    signal_variance : ndarray
+        The sum of squared weights of the signal sample; under replacement, of the whole of H1.
+    observed : ndarray or None
+        The observed events in each bin.
+    alternative : {"additive", "replacement"}
+        Whether the signal sample adds to the background or takes its place.
+    signal_is_high : bool
+        Whether the signal lies at high scores.
+    background_uncertainty : float
+        The relative uncertainty of the background's yield.
+    simulation_statistics : bool
+        Whether the finite size of the simulation is a nuisance in each bin.
+    """
+
+    edges: Floats
+    background: Floats
+    background_variance: Floats
+    heavy_weights: Floats
+    signal: Floats
+    signal_variance: Floats
+    observed: Floats | None
+    alternative: Alternative
+    signal_is_high: bool
+    background_uncertainty: float
+    simulation_statistics: bool
+
+
 @dataclass(frozen=True, kw_only=True)
 class Llr:
-    """The simple test of H0 against H1, with both templates taken as known."""
+    """The log-likelihood ratio (LLR) test of H0 against H1, with both templates taken as known.
 
-    expected: float  # the significance of the median LLR under H1
-    symmetric: float  # the significance at which alpha = beta
-    median: float  # the LLR at which `expected` is taken
+    Attributes
+    ----------
+    expected, median : float
+        The significance of the median LLR under H1, and that LLR.
+    symmetric, symmetric_threshold : float
+        The significance at which both kinds of error are equally likely, and the LLR there.
+    observed, raw_log_pvalue : float or None
+        The observed LLR, and the logarithm of its tail under H0 without any nuisance.
+    """
+
+    expected: float
+    symmetric: float
+    median: float
     symmetric_threshold: float
-    observed: float | None  # the observed LLR
-    raw_log_pvalue: float | None  # its tail, without any nuisance
+    observed: float | None
+    raw_log_pvalue: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Fit:
-    """The profile-likelihood fit of a signal strength that is 0 or more."""
+    """The profile-likelihood fit of the signal strength, with all nuisances.
+
+    Attributes
+    ----------
+    strength : float
+        The best signal strength: 0 or more, and 1 for the signal as it was given.
+    interval : tuple of float
+        The two strengths at which -2 ln L has risen by 1.
+    q0 : float
+        -2 ln L at a strength of 0, less that at the best strength.
+    asymptotic_significance : float
+        sqrt(q0), which is too large at low counts.
+    """
 
     derived: ClassVar[tuple[str, ...]] = ("asymptotic_significance",)
 
     strength: float
-    interval: tuple[float, ...]  # where -2 ln L has risen by 1
+    interval: tuple[float, ...]
     q0: float
 
     @property
@@ -44,22 +106,52 @@ class Fit:
 
 @dataclass(frozen=True, kw_only=True)
 class Limit:
-    """Upper limits on the signal strength; infinite where no allowed strength is excluded."""
+    """CLs upper limits on the signal strength; infinite where no allowed strength is excluded.
+
+    Attributes
+    ----------
+    observed : float or None
+        The limit from the observed events.
+    expected : tuple of float
+        The limits under H0, at -2, -1, 0, 1 and 2 sigma.
+    """
 
     observed: float | None
-    expected: tuple[float, ...]  # under the background alone, at -2, -1, 0, 1 and 2 sigma
+    expected: tuple[float, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Limits(Limit):
+    """The limits to quote, in `observed` and `expected`, and how they were obtained.
+
+    Attributes
+    ----------
+    kind : {"exact", "asymptotic"}
+        Whether CLs comes from the distribution of the counts or from the asymptotic formulae.
+    confidence_level : float
+        One minus the CLs at the limit.
+    asymptotic : Limit
+        The limits from the asymptotic formulae, as pyhf gives them at any count.
+    """
+
     kind: Literal["exact", "asymptotic"]
     confidence_level: float
-    asymptotic: Limit  # as pyhf gives it, at any count
+    asymptotic: Limit
 
 
 @dataclass(frozen=True, kw_only=True)
 class Coupling:
-    """The fit and the limits, as values of the coupling."""
+    """The fit and the limits, as values of the coupling.
+
+    Attributes
+    ----------
+    simulated : float
+        The coupling of the signal sample.
+    fitted, interval : float and tuple of float, or None
+        The best value and its 68 % interval, if events were observed.
+    observed_limit, expected_limit : float and tuple of float, or None
+        The values at the observed limit and at the five expected ones.
+    """
 
     simulated: float
     fitted: float | None
@@ -70,30 +162,90 @@ class Coupling:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Toys:
-    null: Floats  # the LLR of each pseudo-experiment, with the templates taken as known
+    """Pseudo-experiments, as a cross-check of the computed tails.
+
+    Attributes
+    ----------
+    null, alternative : ndarray
+        The LLR of each toy under H0 and under H1, with the templates taken as known.
+    expected : float
+        The significance of the median toy of H1.
+    limited_by_toys : bool
+        Whether no toy of H0 reached that median, so that `expected` is a lower bound.
+    gaussian_expected, gaussian_symmetric : float
+        The two significances of `Llr` from the toys' means and spreads alone. They can overstate.
+    q0_pvalue : float or None
+        The p-value of the observed q0, from toys with all nuisances.
+    """
+
+    null: Floats
     alternative: Floats
     expected: float
-    limited_by_toys: bool  # no toy of H0 reached the median of H1, so `expected` is a lower bound
-    gaussian_expected: float  # from the means and spreads alone, which can overstate
+    limited_by_toys: bool
+    gaussian_expected: float
     gaussian_symmetric: float
-    q0_pvalue: float | None  # of the observed q0, with all nuisances
+    q0_pvalue: float | None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class SignificanceResult(HasPValue, Result):
-    """`expected_significance`, `pvalue` and `limit` include all nuisances; `llr` includes none."""
+    """What `significance` returns.
+
+    Attributes
+    ----------
+    expected_significance : float
+        The median significance under H1, with all nuisances; never below 0.
+    pvalue, log_pvalue, significance : float or None
+        The chance under H0 of data at least as signal-like as those observed, with all nuisances;
+        its natural logarithm; and the same in sigma. None without observed events.
+    kind : {"exact", "bound", "asymptotic"} or None
+        How the p-value was obtained.
+    asimov_significance : float
+        sqrt(q0) of the Asimov data of H1, with all nuisances, as pyhf gives it.
+    llr : Llr
+        The test without any nuisance.
+    baselines : dict of float
+        ``s/sqrt(b)``, ``s/sqrt(s+b)``, ``counting_asimov`` and ``binned_asimov``.
+    what_if : dict of float
+        `llr.expected` if the background were known to differ by ``-30%`` to ``+30%``.
+    luminosity : float or None
+        As it was given, in 1/fb.
+    luminosity_factors : dict of float
+        The multiple of the luminosity at which the Asimov value reaches ``3`` and ``5`` sigma,
+        with the same simulation. Infinite if none does.
+    simulation_factor : float or None
+        The multiple of the simulation at which its statistics cost 5 %. None if they cost less.
+    fit : Fit or None
+        The signal strength, if events were observed.
+    limit : Limits or None
+        The upper limits, with ``limit=True``.
+    coupling : Coupling or None
+        The fit and the limits in a coupling, if one was given.
+    toys : Toys or None
+        The pseudo-experiments, if any were asked for.
+    cut : float or None
+        The cut on the score.
+    templates : Templates
+        The edges, yields and variances of the bins.
+    background_yield, signal_yield : float
+        The events that H0 expects and the excess of H1 over them, after the cut.
+    notes : tuple of str
+        What was changed in the input, and what may be wrong with it.
+    provenance : Provenance
+        The options, the seed, the versions and a hash of the input.
+    """
 
     verb: ClassVar[str] = "significance"
     derived: ClassVar[tuple[str, ...]] = (*HasPValue.derived, "background_yield", "signal_yield")
 
     expected_significance: float
-    asimov_significance: float  # sqrt(q0) of the Asimov data of H1, as pyhf gives it
+    asimov_significance: float
     llr: Llr
     baselines: dict[str, float]
-    what_if: dict[str, float]  # `llr.expected` if the background were known to differ by this much
+    what_if: dict[str, float]
     luminosity: float | None
-    luminosity_factors: dict[str, float]  # for 3 and 5 sigma; infinite if out of reach
-    simulation_factor: float | None  # more simulation that would recover CLOSED_GAP
+    luminosity_factors: dict[str, float]
+    simulation_factor: float | None
     fit: Fit | None
     limit: Limits | None
     coupling: Coupling | None = None
@@ -103,26 +255,19 @@ class SignificanceResult(HasPValue, Result):
 
     @property
     def background_yield(self) -> float:
-        """After the cut."""
         return float(self.templates.background.sum())
 
     @property
     def signal_yield(self) -> float:
-        """The excess of H1 over H0, after the cut."""
         return float(self.templates.signal.sum())
 
     def to_pyhf(self) -> dict[str, Any]:
-        """The model as a pyhf workspace, with a bound on mu that leaves room for any limit."""
-        unit = 1 / self.asimov_significance if self.asimov_significance else 0
-        few_events = 3 / (float(np.abs(self.templates.signal).sum()) or self.background_yield)
-        best = self.fit.strength if self.fit else 1
-        return self.templates.to_pyhf(2 * best + 10 * (unit + few_events))
+        """The model as a pyhf workspace. Without observed events, it holds H1's Asimov data."""
+        return _report().to_pyhf(self)
 
     def to_histograms(self) -> dict[str, Any]:
-        """The templates as UHI histograms, by role."""
-        return self.templates.to_histograms()
+        """UHI histograms by role, which `significance` takes and uproot can write."""
+        return _report().to_histograms(self)
 
     def summary(self) -> Summary:
-        from lookeverywhere.results.significance_summary import summarise
-
-        return summarise(self)
+        return _report().summarise_significance(self)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations  # keeps help() readable
 
-import io
-import json
 import math
 import os
 from collections.abc import Sequence
@@ -22,14 +20,13 @@ from lookeverywhere.errors import (
     check_positive,
     refuse_options,
 )
-from lookeverywhere.files.atomic import atomic_write
 from lookeverywhere.files.reader import Source
 from lookeverywhere.likelihood.analysis import analyse
 from lookeverywhere.likelihood.coupling import CouplingCurve
 from lookeverywhere.likelihood.inputs import read_inputs, replacement_yield, yields_of
-from lookeverywhere.likelihood.templates import build_templates
-from lookeverywhere.results.significance import SignificanceResult
-from lookeverywhere.results.templates import Alternative
+from lookeverywhere.likelihood.templates import build_model
+from lookeverywhere.report.exports import check_export, write_export
+from lookeverywhere.results.significance import Alternative, SignificanceResult
 from lookeverywhere.runner.provenance import Provenance
 from lookeverywhere.runner.runner import Runner
 from lookeverywhere.verbs.frame import Folder, Seed, run_verb
@@ -145,7 +142,7 @@ def significance(
     else:
         toys = check_count("toys", toys, most=MOST_TOYS)
     if export is not None:
-        _check_export(Path(export), overwrite)
+        check_export(Path(export), overwrite)
     backgrounds = yields_of("background", background_yield, background_cross_section, luminosity)
     if alternative == "replacement" and signal_yield is not None:
         signal_yield = replacement_yield(backgrounds, signal_yield)
@@ -165,7 +162,7 @@ def significance(
         where=where,
         notes=notes,
     )
-    templates = build_templates(
+    model = build_model(
         inputs,
         bins=bins,
         cut=cut,
@@ -183,14 +180,14 @@ def significance(
         "bins": None if bins is None else ",".join(map(str, np.atleast_1d(bins))),
         "cut": cut,
         "background_uncertainty": uncertainty,
-        "simulation_statistics": templates.simulation_statistics,
+        "simulation_statistics": model.simulation_statistics,
         "confidence_level": level,
         "coupling": curve and [curve.simulated, curve.linear, curve.quadratic],
         "toys": toys,
     }
 
     def compute(runner: Runner, provenance: Provenance) -> SignificanceResult:
-        result = analyse(templates, runner, provenance, luminosity, level, toys)
+        result = analyse(model, runner, provenance, luminosity, level, toys)
         quoted = curve.quote(result.fit, result.limit) if curve else None
         return replace(result, coupling=quoted, cut=cut, notes=(*notes, *result.notes))
 
@@ -206,7 +203,7 @@ def significance(
         overwrite=overwrite,
     )
     if export is not None:
-        _export(result, Path(export))
+        write_export(result, Path(export))
     return result
 
 
@@ -232,25 +229,3 @@ def _checked_uncertainty(uncertainty: float) -> float:
             f"{uncertainty / 100:g}."
         )
     return float(uncertainty)
-
-
-def _check_export(path: Path, overwrite: bool) -> None:
-    if path.suffix not in (".json", ".root"):
-        raise InputError(f"Cannot export to {path}: end it in .json (pyhf) or .root (histograms).")
-    if path.exists() and not overwrite:
-        raise InputError(
-            f"{path} exists. Choose another name, or give --overwrite (overwrite=True)."
-        )
-
-
-def _export(result: SignificanceResult, path: Path) -> None:
-    if path.suffix == ".json":
-        content = json.dumps(result.to_pyhf(), indent=1).encode()
-    else:
-        import uproot
-
-        buffer = io.BytesIO()
-        uproot.recreate(buffer).update(result.to_histograms())
-        content = buffer.getvalue()
-    with atomic_write(path) as file:
-        file.write(content)

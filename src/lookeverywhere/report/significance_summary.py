@@ -2,6 +2,7 @@
 
 import math
 
+from lookeverywhere.likelihood.model import Model
 from lookeverywhere.results.base import Summary, Table
 from lookeverywhere.results.pvalue import format_exp, format_pvalue
 from lookeverywhere.results.significance import BANDS, CLOSED_GAP, Limits, SignificanceResult
@@ -19,7 +20,7 @@ _KINDS = {
 }
 
 
-def summarise(result: SignificanceResult) -> Summary:
+def summarise_significance(result: SignificanceResult) -> Summary:
     verdict = f"Expected significance: {result.expected_significance:.2f} sigma."
     if result.log_pvalue is not None:
         verdict = f"Observed significance: {format_pvalue(result.log_pvalue)}. {verdict}"
@@ -71,7 +72,7 @@ def _simulated(result: SignificanceResult) -> float:
 
 def _outlook(result: SignificanceResult) -> dict[str, str]:
     facts = {}
-    if result.templates.has_nuisances:
+    if Model.of(result.templates).has_nuisances:
         facts["Without nuisances"] = f"{result.llr.expected:.2f} sigma expected"
     if result.simulation_factor is not None:
         events = float(f"{result.simulation_factor * _simulated(result):.2g}")
@@ -159,7 +160,7 @@ def _what_if(result: SignificanceResult) -> Table:
 
 
 def _bins(result: SignificanceResult) -> Table:
-    templates = result.templates
+    templates = Model.of(result.templates)
     columns = {"Background": templates.background, "Excess under H1": templates.signal}
     if templates.simulation_statistics:
         columns["Simulated"] = templates.simulated
