@@ -1,5 +1,6 @@
 import json
 import math
+import shutil
 from dataclasses import fields, replace
 from pathlib import Path
 
@@ -10,10 +11,11 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import lookeverywhere as le
-from lookeverywhere.results import storage
+from lookeverywhere.results import migrations, storage
 from lookeverywhere.results.search import NullCurve, TopEvent
 
 DATA, TEMPLATE = le.datasets.dijets(1500, 100, rng=0), le.datasets.dijets(1500, rng=1)
+FORMAT_1 = Path(__file__).parent / "format-1"
 
 
 @pytest.fixture(scope="module")
@@ -115,11 +117,59 @@ def test_damaged_and_newer_results_are_named(result, tmp_path):
             result.save(tmp_path)
 
 
+def leaves(value, path=()):
+    if not isinstance(value, dict | list):
+        return {path: value}
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    return {place: x for key, item in items for place, x in leaves(item, (*path, key)).items()}
+
+
 @pytest.mark.parametrize(
     "folder", sorted(Path(__file__).parent.glob("format-*/*")), ids=lambda x: x.name
 )
-def test_results_of_every_format_version_open(folder):
+def test_results_of_every_format_version_open_and_save_again(folder, tmp_path):
     loaded, saved = le.load(folder), json.loads((folder / "result.json").read_text())
-    assert loaded.summary().verdict
     assert loaded.provenance.options == saved["provenance"]["options"]
-    assert loaded.to_dict().keys() >= saved.keys() - {"array_checksums"}
+    assert getattr(loaded, "log_pvalue", None) == saved.get("log_pvalue")
+    version = saved.pop("format_version")
+    if not any(old >= version and verb == loaded.verb for old, verb in migrations.MIGRATIONS):
+        del saved["array_checksums"]
+        found = leaves(loaded.to_dict())
+        for place, value in leaves(saved).items():
+            assert found[place] == (
+                pytest.approx(value, rel=1e-12) if type(value) is float else value
+            )
+    loaded.save(tmp_path)
+    assert le.load(tmp_path) == loaded
+
+
+def load_edited(verb, edit, folder):
+    shutil.copytree(FORMAT_1 / verb, folder, dirs_exist_ok=True)
+    document = json.loads((folder / "result.json").read_text())
+    edit(document)
+    (folder / "result.json").write_text(json.dumps(document))
+    return le.load(folder)
+
+
+def test_only_a_field_with_a_default_may_be_missing(tmp_path):
+    assert load_edited("inject", lambda document: document.pop("notes"), tmp_path).notes == ()
+    with pytest.raises(le.InputError, match=r"damaged.*'repeats'"):
+        load_edited("inject", lambda document: document.pop("repeats"), tmp_path)
+
+
+@pytest.mark.parametrize(("saved_as", "factor"), [(0, 2), (1, 1)])
+def test_migrations_run_in_order_from_the_saved_version(saved_as, factor, tmp_path, monkeypatch):
+    current, today = le.load(FORMAT_1 / "calibrate"), migrations.FORMAT_VERSION
+    current.save(tmp_path)
+    document = json.loads((tmp_path / "result.json").read_text())
+    document["format_version"] = today + saved_as
+    (tmp_path / "result.json").write_text(json.dumps(document))
+
+    steps = {
+        (today + 1, "calibrate"): lambda old: old.update(log_pvalues=old["log_pvalues"] - 1),
+        (today, "calibrate"): lambda old: old.update(log_pvalues=old["log_pvalues"] * 2),
+        (today, "search"): dict.clear,
+    }
+    monkeypatch.setattr(migrations, "MIGRATIONS", steps)
+    monkeypatch.setattr(migrations, "FORMAT_VERSION", today + 2)
+    assert np.array_equal(le.load(tmp_path).log_pvalues, factor * current.log_pvalues - 1)

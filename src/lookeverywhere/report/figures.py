@@ -1,10 +1,11 @@
 """Turn a result's panels into Matplotlib figures."""
 
 import math
-from importlib import import_module
-from typing import TYPE_CHECKING, cast
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, cast
 
 from lookeverywhere.errors import InputError, check_choice
+from lookeverywhere.report import calibrate, inject, scan, search, significance, train
 from lookeverywhere.report.panel import Panel
 from lookeverywhere.results.base import Result
 
@@ -13,10 +14,18 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 PANEL_INCHES = (5.0, 3.6)
+_PANELS_OF_VERB: dict[str, Callable[[Any], list[Panel]]] = {
+    "search": search.panels,
+    "scan": scan.panels,
+    "calibrate": calibrate.panels,
+    "inject": inject.panels,
+    "significance": significance.panels,
+    "train": train.panels,
+}
 
 
 def panels_of(result: Result) -> list[Panel]:
-    return import_module(f"lookeverywhere.report.{result.verb}").panels(result)
+    return _PANELS_OF_VERB[result.verb](result)
 
 
 def draw(panel: Panel, ax: "Axes") -> None:

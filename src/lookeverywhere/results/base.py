@@ -35,7 +35,31 @@ class Summary:
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Result:
-    """The base of all results. Every field is saved; arrays go to `arrays.npz`."""
+    """What every verb returns: a frozen record that can describe, plot and save itself.
+
+    Printing a result gives its summary, and a notebook shows its report. Two results are equal if
+    all their fields are.
+
+    Attributes
+    ----------
+    verb : str
+        The function that made the result, such as ``"search"``.
+    notes : tuple of str
+        What was done to the input, and any limits of the result.
+    provenance : Provenance
+        The run's ``verb``, ``options`` and ``seed``, the ``input_hashes`` (SHA-256 of the numbers
+        used, by the input's role) and the ``versions`` of the software.
+
+    Examples
+    --------
+    >>> import lookeverywhere as le
+    >>> data, template = le.datasets.gaussian(500, rng=1), le.datasets.gaussian(500, rng=2)
+    >>> result = le.search(data, template, rng=7)
+    >>> result.verb, result.provenance.seed
+    ('search', 7)
+    >>> result.to_dict()["pvalue"] == result.pvalue
+    True
+    """
 
     verb: ClassVar[str]
     # Properties that JSON shows beside the fields. They follow from the fields on loading.
@@ -45,6 +69,7 @@ class Result:
     provenance: Provenance
 
     def summary(self) -> Summary:
+        """The ``verdict``, ``facts`` and ``tables`` that the terminal and the report show."""
         raise NotImplementedError
 
     def to_dict(self) -> dict[str, Any]:
@@ -52,12 +77,32 @@ class Result:
         return storage.encode(self)[0]
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Write `result.json`, `arrays.npz`, the plots as PDF and `report.html` into `folder`."""
+        """Write `result.json`, `arrays.npz`, the plots as PDF and `report.html` into `folder`.
+
+        Parameters
+        ----------
+        folder : str or path
+            Made if it does not exist. `load` opens it again.
+        overwrite : bool, default False
+            Replace another run's result. Without it, that is an `InputError`.
+        """
         storage.save(self, Path(folder), overwrite=overwrite)
         _report().write_report(self, Path(folder))
 
     def plot(self, name: str | None = None, *, ax: "Axes | None" = None) -> "Figure":
-        """Draw all of the report's plots in one figure, or the one called `name` on `ax`."""
+        """Draw all of the report's plots in one figure, or the one called `name` on `ax`.
+
+        Parameters
+        ----------
+        name : str, optional
+            The name of one plot: that of its PDF file in a saved result, without ``.pdf``.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw that plot, or the first one if there is no `name`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         return _report().plot(self, name, ax=ax)
 
     def __eq__(self, other: object) -> bool:
@@ -71,6 +116,7 @@ class Result:
 
 
 def _report() -> Any:
+    """The report is built on the results, so it can be imported only once they are."""
     import lookeverywhere.report
 
     return lookeverywhere.report

@@ -1,33 +1,56 @@
 """Open a saved result."""
 
 import os
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from lookeverywhere.errors import InputError
 from lookeverywhere.results import storage
 from lookeverywhere.results.calibration import Calibration
+from lookeverywhere.results.injection import InjectionResult
+from lookeverywhere.results.scan import ScanResult
+from lookeverywhere.results.search import SearchResult
+from lookeverywhere.results.significance import SignificanceResult
+from lookeverywhere.results.training import TrainingResult
 
-_TYPE_OF_VERB = {
-    "search": ("search", "SearchResult"),
-    "scan": ("scan", "ScanResult"),
-    "calibrate": ("calibration", "Calibration"),
-    "inject": ("injection", "InjectionResult"),
-    "significance": ("significance", "SignificanceResult"),
-    "train": ("training", "TrainingResult"),
-}
+_TYPES = SearchResult, ScanResult, Calibration, InjectionResult, SignificanceResult, TrainingResult
+_TYPE_OF_VERB = {kind.verb: kind for kind in _TYPES}
 
 
 def load(folder: str | os.PathLike[str]) -> Any:
-    """Return the result that `result.save(folder)`, `out=` or `--out` wrote."""
+    """Open a result that `result.save(folder)`, `out=` or `--out` wrote.
+
+    Results of every earlier release open. The files hold no pickles, so opening runs no code.
+
+    Parameters
+    ----------
+    folder : str or path
+        The result's folder, or the ``result.json`` in it.
+
+    Returns
+    -------
+    Result
+        Of the class that the verb returned, and equal to the result that was saved.
+
+    Raises
+    ------
+    InputError
+        If the files are missing, damaged, or from a newer release.
+
+    Examples
+    --------
+    >>> import lookeverywhere as le
+    >>> data, template = le.datasets.gaussian(500, rng=1), le.datasets.gaussian(500, rng=2)
+    >>> result = le.search(data, template, rng=0, out="my-search")
+    >>> le.load("my-search") == result
+    True
+    """
     path = Path(folder)
     if path.name == storage.RESULT_FILE:
         path = path.parent
     document = storage.read_document(path)
     try:
-        module, name = _TYPE_OF_VERB[document["verb"]]
-        kind = getattr(import_module(f"lookeverywhere.results.{module}"), name)
+        kind = _TYPE_OF_VERB[document["verb"]]
         return storage.decode(kind, document, storage.read_arrays(path, document))
     except (KeyError, TypeError) as error:
         raise InputError(f"{path / storage.RESULT_FILE} is damaged at {error}.") from error

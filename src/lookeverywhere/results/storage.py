@@ -6,24 +6,30 @@ import zipfile
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import TYPE_CHECKING, Any, Union, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, Protocol, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
 from lookeverywhere.arrays import Array
 from lookeverywhere.errors import InputError
 from lookeverywhere.files.atomic import atomic_write
+from lookeverywhere.results import migrations
 from lookeverywhere.runner.provenance import Provenance
 
-if TYPE_CHECKING:
-    from lookeverywhere.results.base import Result
-
-FORMAT_VERSION = 1
 RESULT_FILE = "result.json"
 ARRAYS_FILE = "arrays.npz"
 
 
-def encode(result: "Result") -> tuple[dict[str, Any], dict[str, Array]]:
+class Saved(Protocol):
+    """A dataclass that can be saved."""
+
+    verb: ClassVar[str]
+
+    @property
+    def provenance(self) -> Provenance: ...
+
+
+def encode(result: Saved) -> tuple[dict[str, Any], dict[str, Array]]:
     """Split a result into a strict JSON document and its arrays, keyed by their dotted paths."""
     arrays: dict[str, Array] = {}
     non_finite: dict[str, str] = {}
@@ -47,37 +53,48 @@ def encode(result: "Result") -> tuple[dict[str, Any], dict[str, Array]]:
         return value
 
     content = walk(result, ())
-    header = {"format_version": FORMAT_VERSION, "verb": result.verb}
+    header = {"format_version": migrations.FORMAT_VERSION, "verb": result.verb}
     return {**header, **content, "non_finite": non_finite}, arrays
 
 
 def decode(kind: type, document: dict[str, Any], arrays: dict[str, Array]) -> Any:
-    """The inverse of `encode`, led by the annotations of the dataclass `kind`."""
+    """The inverse of `encode`, for a document in any format version."""
 
-    def build(hint: Any, value: Any, path: tuple[str, ...]) -> Any:
-        if value is None:
-            special = document["non_finite"].get(".".join(path))
-            return None if special is None else float(special)
-        if get_origin(hint) in (Union, UnionType):
-            hint = next(option for option in get_args(hint) if option is not NoneType)
-        if is_dataclass(hint):
-            hints = get_type_hints(hint)
-            names = [field.name for field in fields(hint)]
-            return hint(**{name: build(hints[name], value[name], (*path, name)) for name in names})  # type: ignore[operator]
-        inner = get_args(hint) or (Any, Any)
+    def restore(value: Any, path: tuple[str, ...]) -> Any:
+        place = ".".join(path)
+        if value is None and place in document["non_finite"]:
+            return float(document["non_finite"][place])
+        if value == {"array": place}:
+            return arrays[place]
         if isinstance(value, dict):
-            if value == {"array": ".".join(path)}:
-                return arrays[value["array"]]
-            return {key: build(inner[1], item, (*path, key)) for key, item in value.items()}
+            return {key: restore(item, (*path, key)) for key, item in value.items()}
         if isinstance(value, list):
-            items = [build(inner[0], item, (*path, str(i))) for i, item in enumerate(value)]
-            return tuple(items) if get_origin(hint) is tuple else items
+            return [restore(item, (*path, str(index))) for index, item in enumerate(value)]
         return value
 
-    return build(kind, document, ())
+    content = restore(document, ())
+    migrations.migrate(content)
+    return _build(kind, content)
 
 
-def same_content(first: "Result", second: "Result") -> bool:
+def _build(hint: Any, value: Any) -> Any:
+    """Make the dataclasses and tuples that `hint` asks for. A missing field takes its default."""
+    if get_origin(hint) in (Union, UnionType):
+        hint = next(option for option in get_args(hint) if option is not NoneType)
+    if value is not None and isinstance(hint, type) and is_dataclass(hint):
+        hints = get_type_hints(hint)
+        names = [field.name for field in fields(hint) if field.name in value]
+        return hint(**{name: _build(hints[name], value[name]) for name in names})
+    inner = get_args(hint) or (Any, Any)
+    if isinstance(value, dict):
+        return {key: _build(inner[1], item) for key, item in value.items()}
+    if isinstance(value, list):
+        items = [_build(inner[0], item) for item in value]
+        return tuple(items) if get_origin(hint) is tuple else items
+    return value
+
+
+def same_content(first: Saved, second: Saved) -> bool:
     (document, arrays), (other_document, other_arrays) = encode(first), encode(second)
     return document == other_document and all(
         np.array_equal(array, other_arrays[key], equal_nan=array.dtype.kind == "f")
@@ -85,7 +102,7 @@ def same_content(first: "Result", second: "Result") -> bool:
     )
 
 
-def save(result: "Result", folder: Path, *, overwrite: bool) -> None:
+def save(result: Saved, folder: Path, *, overwrite: bool) -> None:
     if not overwrite:
         refuse_other_run(folder, result.provenance)
     document, arrays = encode(result)
@@ -116,7 +133,7 @@ def read_document(folder: Path) -> dict[str, Any]:
     path = folder / RESULT_FILE
     try:
         document = json.loads(path.read_bytes())
-        is_newer = document["format_version"] > FORMAT_VERSION
+        is_newer = document["format_version"] > migrations.FORMAT_VERSION
         if not is_newer:
             Provenance(**document["provenance"])
     except OSError as error:
