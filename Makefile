@@ -2,13 +2,17 @@
 PYTHON ?= python3
 INSTALL = -m pip install --quiet --disable-pip-version-check --only-binary :all: --editable
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test test-shuffled lint benchmarks
 
 demo: .venv/has-core
 	.venv/bin/lookeverywhere demo --out demo-report
 
 test: .venv/has-dev
 	.venv/bin/pytest -n 2 --dist worksteal
+
+# Prints its seed. To get the same order again: make test-shuffled SEED=...
+test-shuffled: .venv/has-dev
+	.venv/bin/pytest -n 2 --dist worksteal --random-order-bucket=global $(SEED:%=--random-order-seed=%)
 
 lint: .venv/has-dev
 	.venv/bin/ruff check .

@@ -77,9 +77,22 @@ def test_links_lead_somewhere(page):
 
 @pytest.mark.parametrize("verb", VERBS)
 def test_the_reference_names_every_option(verb):
-    reference = (ROOT / "docs/reference.md").read_text()
-    for parameter in typer.main.get_command(app).commands[verb].params:
-        assert all(name in reference for name in parameter.opts if name.startswith("--"))
+    # Names count only whole, and only where the page sets them as code.
+    code = " ".join(re.findall(r"`([^`]+)`", (ROOT / "docs/reference.md").read_text()))
+    named = set(re.findall(r"[\w-]+", code))
+    flags = typer.main.get_command(app).commands[verb].params
+    assert not {name for flag in flags for name in flag.opts if name.startswith("--")} - named
     if verb != "score":
-        for name in inspect.signature(getattr(le, verb)).parameters.keys() - {"method_options"}:
-            assert name in reference or name.replace("_", "-") in reference
+        parameters = inspect.signature(getattr(le, verb)).parameters.values()
+        keywords = {each.name for each in parameters if each.kind != each.VAR_KEYWORD}
+        as_keywords = {re.sub("^--(no-)?", "", name).replace("-", "_") for name in named}
+        assert not keywords - as_keywords
+
+
+def test_the_reference_names_no_option_that_does_not_exist():
+    commands = typer.main.get_command(app).commands.values()
+    flags = {
+        n for each in commands for flag in each.params for n in flag.opts + flag.secondary_opts
+    }
+    named = re.findall(r"(?<![\w-])--\w[\w-]*", (ROOT / "docs/reference.md").read_text())
+    assert not set(named) - flags - {"--help"}

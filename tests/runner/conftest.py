@@ -4,9 +4,10 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -22,16 +23,28 @@ def small_verb():
     return module.small_verb
 
 
-@pytest.fixture(scope="module")
-def client():
+@contextmanager
+def local_cluster():
     pytest.importorskip("distributed")
     from lookeverywhere.runner.cluster import connect
 
-    environment = dict(os.environ)  # Dask sets its workers' variables in this process too
-    with connect("local", 2) as client:
+    # Dask sets its workers' variables in this process too.
+    with mock.patch.dict(os.environ), connect("local", 2) as client:
         yield client
-    os.environ.clear()
-    os.environ.update(environment)
+
+
+@pytest.fixture(scope="module")
+def client():
+    """Shared by a file's tests, so none of them may harm its workers."""
+    with local_cluster() as client:
+        yield client
+
+
+@pytest.fixture
+def own_client():
+    """For a test that kills workers, which do not always come back."""
+    with local_cluster() as client:
+        yield client
 
 
 @pytest.fixture

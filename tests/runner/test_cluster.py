@@ -86,23 +86,25 @@ def test_vanished_client_leaves_no_events_on_the_workers(client, wait_until):
         Runner(0, client=other).run("draws", series.toy, 3)
 
 
-def test_every_worker_killed(small_verb, client, tmp_path):
-    doomed = set(client.run(os.getpid).values())
+def test_every_worker_killed(small_verb, own_client, tmp_path):
+    doomed = set(own_client.run(os.getpid).values())
 
     def before(index):
         if index >= 100 and os.getpid() in doomed:
             os.kill(os.getpid(), signal.SIGKILL)
 
-    assert small_verb(tmp_path, toys=500, before=before, client=client) == small_verb(toys=500)
-    client.wait_for_workers(2)
-    assert not doomed & set(client.run(os.getpid).values())
+    assert small_verb(tmp_path, toys=500, before=before, client=own_client) == small_verb(toys=500)
+    own_client.wait_for_workers(2, timeout=120)
+    assert not doomed & set(own_client.run(os.getpid).values())
 
 
-def test_toy_that_kills_every_worker_stops_the_run(client, monkeypatch):
-    monkeypatch.setattr(client.cluster.scheduler, "allowed_failures", 0)
+def test_toy_that_kills_every_worker_stops_the_run(own_client, monkeypatch):
+    monkeypatch.setattr(own_client.cluster.scheduler, "allowed_failures", 0)
     monkeypatch.setattr(cluster, "ATTEMPTS", 2)
     with pytest.raises(ToyError, match="Every worker that took toys 0 to 0 of the draws died"):
-        Runner(0, client=client).run("draws", lambda *_: os.kill(os.getpid(), signal.SIGKILL), 1)
+        Runner(0, client=own_client).run(
+            "draws", lambda *_: os.kill(os.getpid(), signal.SIGKILL), 1
+        )
 
 
 def test_local_cluster_refuses_a_client_without_its_key(client, monkeypatch):
@@ -121,7 +123,7 @@ def test_tls_scheduler_is_reached_with_keys_from_the_environment(
         (tmp_path / key).write_text(keys[key])
         monkeypatch.setenv(f"DASK_DISTRIBUTED__COMM__TLS__{name}", str(tmp_path / key))
     process = start_small_verb(out=tmp_path, toys=3, scheduler=client.scheduler.address)
-    process.communicate()
+    process.communicate(timeout=120)
     assert process.returncode == 0
     assert (tmp_path / "result.json").exists()
 
