@@ -74,7 +74,7 @@ class TrainingResult(Result):
     def model(self) -> Any:
         """The fitted estimator."""
         # Imported on first use, so that a result opens without JAX.
-        return import_module("lookeverywhere.models.nn.saving").from_arrays(self.model_arrays)
+        return import_module("lookeverywhere.models.nn.loading").from_arrays(self.model_arrays)
 
     def score(self, events: Any, *, where: str | None = None) -> Floats:
         """Score other events, such as the observed ones, just as the held-out ones were.
