@@ -12,13 +12,13 @@ import lookeverywhere as le
 SPLITS = {
     "sequential": {},
     "holdout": {},
-    "kfold": {"folds": 2, "toys": 9},
-    "all": {"toys": 9},
+    "kfold": {"folds": 2, "toys": 4},
+    "all": {"toys": 4},
 }
 
 
-def null_pvalues(draw, sizes, repeats, **options):
-    rng = np.random.default_rng(0)
+def null_pvalues(draw, sizes, repeats, seed=0, **options):
+    rng = np.random.default_rng(seed)
     samples = ([draw(rng, size) for size in sizes] for _ in range(repeats))
     return np.array([le.search(*pair, rng=rng, jobs=1, **options).pvalue for pair in samples])
 
@@ -61,12 +61,20 @@ def test_kernel_scan_on_many_features(assert_valid):
     assert_valid(null_pvalues(lambda rng, size: rng.normal(size=(size, 6)), (150, 150), 60))
 
 
-@pytest.mark.parametrize("split", SPLITS)
-@pytest.mark.parametrize("method", ["binned", "bdt", "mlp", DecisionTreeClassifier()], ids=str)
-def test_every_method_and_split(method, split, assert_valid):
-    repeats = 30 if method == "mlp" else 80
-    options = {"method": method, "split": split, **SPLITS[split]}
-    assert_valid(null_pvalues(gaussian, (250, 250), repeats, **options), (0.1, 0.2, 0.5))
+@pytest.mark.parametrize("name", ["binned", "bdt", "mlp", "tree"])
+def test_every_method_and_split(name, assert_valid):
+    """Fails from 1.46 times too many alarms at p <= 0.2 in one split, or 1.22 times in all."""
+    classifiers = {
+        "mlp": le.models.MLPClassifier(hidden=(8,), max_epochs=2, learning_rate=0.1),
+        "tree": DecisionTreeClassifier(max_depth=4),
+    }
+    method, levels, pvalues = classifiers.get(name, name), (0.05, 0.2, 0.4), []
+    for seed, (split, options) in enumerate(SPLITS.items()):
+        options = {"method": method, "split": split, **options}
+        pvalues.append(null_pvalues(gaussian, (250, 250), 250, seed, **options))
+        assert_valid(pvalues[-1], levels)
+        assert np.mean(pvalues[-1] <= 0.4) > 0.15  # and not valid merely by being large
+    assert_valid(np.concatenate(pvalues), levels)
 
 
 @pytest.mark.parametrize("split", SPLITS)
