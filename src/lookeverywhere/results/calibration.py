@@ -25,13 +25,30 @@ class Rate:
 
 @dataclass(frozen=True, eq=False)
 class CalibrationCurve:
-    """One p-value of the procedure, over all pseudo-experiments."""
+    """One p-value of the procedure, over all pseudo-experiments.
+
+    Attributes
+    ----------
+    name : str
+        Which p-value: a raw (uncorrected) one, or ``"global"``.
+    verdict : {"too small", "calibrated", "conservative"}
+        Whether it is at or under a level more often than it should be, as often, or less often.
+    rates : tuple of Rate
+        For each ``level`` that the toys reach: the ``rate`` of p-values at or under it, and that
+        rate's 95 % interval from ``low`` to ``high``.
+    evidence : Rate
+        Of the `rates` that show the verdict, the one at the smallest level.
+    factor : float
+        The rate of `evidence` over its level: 1 for an exact p-value.
+    correction : callable
+        The fitted map from the logarithm of this p-value to that of its true rate.
+    """
 
     derived: ClassVar[tuple[str, ...]] = ("factor",)
 
     name: str
-    verdict: str  # "too small", "calibrated" or "conservative"
-    evidence: Rate  # the deepest of `rates` that shows the verdict
+    verdict: str
+    evidence: Rate
     rates: tuple[Rate, ...]
     correction: Correction
 
@@ -50,19 +67,59 @@ class CalibrationCurve:
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Calibration(Result):
-    """The p-values of a procedure on background alone. See docs/results.md."""
+    """The p-values of a procedure on background alone.
+
+    Attributes
+    ----------
+    curves : tuple of CalibrationCurve
+        The verdict and the rates of each p-value. The smallest raw p-value comes first, then each
+        cut's if there are several, then the global one if it needs no toys of its own.
+    log_pvalues : array of shape (toys, curves)
+        The natural logarithm of each p-value in each pseudo-experiment.
+    statistics : array of shape (toys,)
+        Minus the first column of `log_pvalues`: the null distribution that `search` counts in.
+    procedure : str
+        The method and the split, in words.
+    settings : dict
+        The method's options. A search that uses this calibration must have the same.
+    features : tuple of str or None
+        The columns searched. None for the Gaussian toy.
+    data_events, template_events : int
+        The sizes of each pseudo-experiment. There are no template events if the bins'
+        probabilities are known.
+    pool_ratio : float or None
+        The size of the background sample over that of one pseudo-experiment's data and template
+        together. None for the Gaussian toy.
+    toys : int
+        The number of pseudo-experiments.
+    notes, provenance
+        As for every `Result`.
+
+    References
+    ----------
+    .. [1] Hein, Nachman and Shih, arXiv:2512.13787, appendix C.
+
+    Examples
+    --------
+    >>> import lookeverywhere as le
+    >>> calibration = le.calibrate("gaussian", events=1000, method="binned", split="all", rng=0)
+    >>> calibration.curves[0].verdict
+    'too small'
+    >>> calibration.log_pvalues.shape
+    (1000, 1)
+    """
 
     verb: ClassVar[str] = "calibrate"
 
     procedure: str
     settings: dict[str, Any]
-    features: tuple[str, ...] | None  # None for the Gaussian toy
+    features: tuple[str, ...] | None
     data_events: int
     template_events: int
-    pool_ratio: float | None  # the pool's size over that of data and template together
+    pool_ratio: float | None
     toys: int
-    curves: tuple[CalibrationCurve, ...]  # the smallest raw p-value's comes first
-    log_pvalues: Floats  # (toy, curve)
+    curves: tuple[CalibrationCurve, ...]
+    log_pvalues: Floats
 
     @property
     def statistics(self) -> Floats:
@@ -70,7 +127,7 @@ class Calibration(Result):
         return -self.log_pvalues[:, 0]
 
     def correct(self, log_raw_pvalue: Floats | float) -> Floats:
-        """The paper's fitted correction of a search's `log_raw_pvalue`, as a logarithm."""
+        """Turn the logarithm of a raw p-value into that of its rate on background, by a fit."""
         return self.curves[0].correction(log_raw_pvalue)
 
     def check_fits(

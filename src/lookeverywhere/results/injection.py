@@ -18,14 +18,36 @@ class Band:
 
 @dataclass(frozen=True, eq=False)
 class InjectionCurve:
+    """What one procedure finds, against the injected signal.
+
+    Attributes
+    ----------
+    procedure : str
+        The method and the split, in words.
+    significance, raw_significance : Band
+        The global and the uncorrected significance: the ``median`` over the repeats, and the 68 %
+        range from ``low`` to ``high``, each with one value per injection. Values under -3 count
+        as -3.
+    max_sic : Band or None
+        The largest significance improvement, the signal's efficiency over the square root of the
+        background's. None if too few events were left over to measure it.
+    significance_limit : float or None
+        The largest significance that the toys can show. None if the p-value needs no shared toys.
+    signal_for_3_sigma, signal_for_5_sigma : float or None
+        The signal events at which the median reaches that significance, interpolated between
+        injections. None if it does not.
+    log_pvalues, log_raw_pvalues : array of shape (injections, repeats)
+        The natural logarithms of the global and the uncorrected p-values.
+    """
+
     procedure: str
     significance: Band
     raw_significance: Band
-    max_sic: Band | None  # None if too few events were left over to measure it
-    significance_limit: float | None  # the most that the shared null's toys can show
+    max_sic: Band | None
+    significance_limit: float | None
     signal_for_3_sigma: float | None
     signal_for_5_sigma: float | None
-    log_pvalues: Floats  # (injection, repeat)
+    log_pvalues: Floats
     log_raw_pvalues: Floats
 
     def reach_in_words(self) -> str:
@@ -41,7 +63,33 @@ class InjectionCurve:
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class InjectionResult(Result):
-    """The significance against injected signal, for each procedure. See docs/results.md."""
+    """The significance against injected signal, for each procedure.
+
+    Attributes
+    ----------
+    curves : tuple of InjectionCurve
+        One for each method and split, all from the same pseudo-experiments.
+    signal_events : tuple of int
+        The injections, in rising order: how many of the data events were signal.
+    repeats : int
+        The pseudo-experiments at each injection.
+    features : tuple of str
+        The columns searched.
+    data_events, template_events : int
+        The sizes of each pseudo-experiment. The data include the signal.
+    notes, provenance
+        As for every `Result`.
+
+    Examples
+    --------
+    >>> import lookeverywhere as le
+    >>> background = le.datasets.dijets(5000, rng=1)
+    >>> signal = le.datasets.dijets(500, signal_events=500, rng=2)
+    >>> study = le.inject(background, signal, events=1000, signal_events=[0, 100], repeats=3, rng=0)
+    >>> without_signal, with_signal = study.curves[0].significance.median
+    >>> without_signal < 3 < with_signal
+    True
+    """
 
     verb: ClassVar[str] = "inject"
 

@@ -19,25 +19,26 @@ from lookeverywhere.runner.cores import available_cores
 class BDTClassifier(ClassifierMixin, BaseEstimator):
     """The mean of several histogram-boosted classifiers, for two classes.
 
-    Each member trains on its own random half of each class, and validates on the other half.
+    Each member trains on its own random half of each class, and validates on the other half, as in
+    [1]_.
 
     Parameters
     ----------
-    members : int
+    members : int, default 10
         The number of classifiers to average.
-    max_trees : int
+    max_trees : int, default 100
         The most trees in a member.
-    max_leaves : int
+    max_leaves : int, default 31
         The most leaves in a tree, up to 255.
-    learning_rate : float
+    learning_rate : float, default 0.1
         The factor on each leaf's value.
-    min_leaf_events : int
+    min_leaf_events : int, default 20
         The fewest training events in a leaf.
-    early_stopping : bool
+    early_stopping : bool, default True
         Whether a member stops once `patience` trees in a row have not lowered its validation loss.
-    patience : int
-        See `early_stopping`.
-    restore_best : bool
+    patience : int, default 10
+        With `early_stopping`, the trees to wait for a lower loss.
+    restore_best : bool, default False
         Whether a member that stops early drops the trees after its lowest validation loss.
     random_state : int, numpy.random.Generator or None
         Chooses the halves.
@@ -50,6 +51,31 @@ class BDTClassifier(ClassifierMixin, BaseEstimator):
         The labels, in the order of the columns of `predict_proba`.
     n_trees_ : array of shape (members,)
         The number of trees in each member.
+    ensemble_ : Ensemble
+        The bin edges and the members' trees.
+    n_features_in_ : int
+        The number of features.
+    feature_names_in_ : array of str
+        Their names, if `X` had any.
+
+    Notes
+    -----
+    Features must be finite. They are rounded to float32 and put in at most 255 bins each. Events
+    cannot be weighted.
+
+    References
+    ----------
+    .. [1] Hein, Nachman and Shih, arXiv:2512.13787.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import lookeverywhere as le
+    >>> labels = np.arange(2000) % 2
+    >>> events = le.datasets.gaussian(2000, rng=0) + 3 * labels[:, None]
+    >>> model = le.models.BDTClassifier(random_state=0).fit(events, labels)
+    >>> model.predict([[0, 0], [3, 3]])
+    array([0, 1])
     """
 
     def __init__(

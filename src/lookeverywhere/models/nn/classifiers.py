@@ -18,7 +18,11 @@ from lookeverywhere.models.nn.training import Sample, evaluate
 
 class NetworkClassifier(ClassifierMixin, NetworkEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Train on the events `X`, whose labels `y` take two values."""
+        """Train on the events `X`, whose labels `y` take two values.
+
+        `sample_weight` holds a weight for each event, none of them negative. Only their ratios
+        matter.
+        """
         inputs, y = self._validated(X, reset=True), column_or_1d(y, warn=True)
         check_consistent_length(inputs, y)
         check_classification_targets(y)
@@ -52,26 +56,54 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):
 class MLPClassifier(NetworkClassifier):
     """A dense ReLU network on standardised features, trained with Adam.
 
-    The defaults are those of Hein, Nachman and Shih, arXiv:2512.13787.
+    The defaults are those of [1]_. It needs the ``nn`` extra.
 
     Parameters
     ----------
-    early_stopping : bool
-        Train on a random half of the events, stop once the loss on the other half has not
-        improved for `patience` epochs, and go back to the best epoch.
-    max_epochs, batch_size, learning_rate
-        The passes over the training events, the events per step, and Adam's step size.
-    hidden : sequence of int
+    hidden : sequence of int, default (64, 64, 64)
         The widths of the hidden layers.
-    patience : int
-        See `early_stopping`.
+    early_stopping : bool, default False
+        Train on a random half of the events, watch the loss on the other half, and keep the
+        epoch in which it was lowest.
+    patience : int, default 10
+        With `early_stopping`, stop after this many epochs without a lower loss.
+    max_epochs : int, default 50
+        The passes over the training events.
+    batch_size : int, default 128
+        The events in each step.
+    learning_rate : float, default 0.001
+        The step size of Adam.
     random_state : int, numpy.random.Generator or None
-        The seed of the initial layers and of the order of events.
+        The seed of the initial layers and of all random numbers in the training.
 
     Attributes
     ----------
+    classes_ : array of shape (2,)
+        The labels, in the order of the columns of `predict_proba`.
+    n_features_in_ : int
+        The number of features.
+    feature_names_in_ : array of str
+        Their names, if `X` had any.
+    offset_, scale_ : array of shape (features,)
+        The training events' mean and standard deviation.
+    layers_ : list of (array, array)
+        Each layer's matrix and bias.
     loss_curve_ : list of float
         The mean training loss in each epoch.
+
+    References
+    ----------
+    .. [1] Hein, Nachman and Shih, arXiv:2512.13787.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import lookeverywhere as le
+    >>> labels = np.arange(2000) % 2
+    >>> events = le.datasets.gaussian(2000, rng=0) + 3 * labels[:, None]
+    >>> model = le.models.MLPClassifier(max_epochs=5, random_state=0).fit(events, labels)
+    >>> model.predict([[0, 0], [3, 3]])
+    array([0, 1])
     """
 
     def __init__(
@@ -115,7 +147,39 @@ class MLPClassifier(NetworkClassifier):
 
 
 class DNNClassifier(MLPClassifier):
-    """`MLPClassifier` with the defaults of Khosa, Sanz and Soughton, arXiv:2203.03669."""
+    """The dense network of [1]_: an `MLPClassifier` with other defaults and the same attributes.
+
+    Parameters
+    ----------
+    hidden : sequence of int, default (20, 40, 40, 20)
+        The widths of the hidden layers.
+    early_stopping : bool, default False
+        Train on a random half of the events, and keep the best epoch on the other half.
+    patience : int, default 10
+        With `early_stopping`, stop after this many epochs without a lower loss.
+    max_epochs : int, default 11
+        The passes over the training events.
+    batch_size : int, default 100
+        The events in each step.
+    learning_rate : float, default 0.001
+        The step size of Adam.
+    random_state : int, numpy.random.Generator or None
+        The seed of the initial layers and of all random numbers in the training.
+
+    References
+    ----------
+    .. [1] Khosa, Sanz and Soughton, arXiv:2203.03669.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import lookeverywhere as le
+    >>> labels = np.arange(2000) % 2
+    >>> events = le.datasets.gaussian(2000, rng=0) + 3 * labels[:, None]
+    >>> model = le.models.DNNClassifier(random_state=0).fit(events, labels)
+    >>> model.predict([[0, 0], [3, 3]])
+    array([0, 1])
+    """
 
     def __init__(
         self,

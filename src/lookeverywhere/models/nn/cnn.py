@@ -75,7 +75,7 @@ def _dropout(images: Tensor, rate: float, noise: Tensor) -> tuple[Tensor, Tensor
 
 
 class CNNClassifier(NetworkClassifier):
-    """The jet-image tagger of Khosa, Sanz and Soughton, arXiv:2203.03669, trained with Adam.
+    """The jet-image tagger of [1]_, trained with Adam. It needs the ``nn`` extra.
 
     Two 3 x 3 convolutions of 30 filters, 2 x 2 pooling, dropout of 0.25, two padded convolutions
     of 40 filters, pooling, dropout of 0.3, and a dense layer of 300. `X` has the shape (events,
@@ -83,10 +83,41 @@ class CNNClassifier(NetworkClassifier):
 
     Parameters
     ----------
-    smear : float
+    smear : float, default 0
         Blur every image, in training and in scoring, with a Gaussian of this many pixels.
-    max_epochs, batch_size, learning_rate, random_state
-        As for `MLPClassifier`.
+    max_epochs : int, default 20
+        The passes over the training events.
+    batch_size : int, default 100
+        The events in each step.
+    learning_rate : float, default 0.001
+        The step size of Adam.
+    random_state : int, numpy.random.Generator or None
+        The seed of the initial layers and of all random numbers in the training.
+
+    Attributes
+    ----------
+    classes_ : array of shape (2,)
+        The labels, in the order of the columns of `predict_proba`.
+    image_shape_ : tuple of int
+        The images' height, width and channels.
+    layers_ : list of (array, array)
+        Each layer's matrix and bias.
+    loss_curve_ : list of float
+        The mean training loss in each epoch.
+
+    References
+    ----------
+    .. [1] Khosa, Sanz and Soughton, arXiv:2203.03669.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import lookeverywhere as le
+    >>> images, labels = np.random.default_rng(0).random((200, 8, 8)), np.arange(200) % 2
+    >>> images[labels == 1, 3:5, 3:5] += 5
+    >>> model = le.models.CNNClassifier(max_epochs=10, random_state=0).fit(images, labels)
+    >>> model.predict(images[:4])
+    array([0, 1, 0, 1])
     """
 
     def __init__(

@@ -55,19 +55,50 @@ class Autoencoder(Network):
 
 
 class VAE(NetworkEstimator):
-    """The variational autoencoder of Khosa, Sanz and Soughton, arXiv:2203.03669.
+    """The variational autoencoder of [1]_. It needs the ``nn`` extra.
 
     Features are scaled to [0, 1] by the training events' range. RMSprop minimises the cross-entropy
     of the reconstruction plus the Kullback-Leibler divergence from a unit Gaussian.
 
     Parameters
     ----------
-    hidden : sequence of int
+    hidden : sequence of int, default (10, 5)
         The widths of the encoder's hidden layers. The decoder mirrors them.
-    latent : int
+    latent : int, default 2
         The number of latent dimensions.
-    max_epochs, batch_size, learning_rate, random_state
-        As for `MLPClassifier`.
+    max_epochs : int, default 50
+        The passes over the training events.
+    batch_size : int, default 256
+        The events in each step.
+    learning_rate : float, default 0.001
+        The step size of RMSprop.
+    random_state : int, numpy.random.Generator or None
+        The seed of the initial layers and of all random numbers in the training.
+
+    Attributes
+    ----------
+    n_features_in_ : int
+        The number of features.
+    feature_names_in_ : array of str
+        Their names, if `X` had any.
+    offset_, scale_ : array of shape (features,)
+        The training events' minimum and range.
+    layers_ : list of (array, array)
+        Each layer's matrix and bias.
+    loss_curve_ : list of float
+        The mean training loss in each epoch.
+
+    References
+    ----------
+    .. [1] Khosa, Sanz and Soughton, arXiv:2203.03669.
+
+    Examples
+    --------
+    >>> import lookeverywhere as le
+    >>> model = le.models.VAE(random_state=0).fit(le.datasets.gaussian(2000, rng=0))
+    >>> typical, outlier = model.reconstruction_error([[0, 0], [6, -6]])
+    >>> bool(outlier > 10 * typical)
+    True
     """
 
     def __init__(
@@ -88,7 +119,7 @@ class VAE(NetworkEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Train on the background events `X`."""
+        """Train on the background events `X`, each with its `sample_weight`. `y` is unused."""
         inputs = self._validated(X, reset=True)
         self._fit(inputs, np.zeros(len(inputs), np.float32), sample_weight)
         return self
