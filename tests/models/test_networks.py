@@ -13,7 +13,6 @@ from sklearn.base import clone
 from sklearn.utils.estimator_checks import check_estimator
 
 import lookeverywhere as le
-from lookeverywhere import errors
 from lookeverywhere.models.nn import training
 from lookeverywhere.models.nn.architectures import Dense
 from lookeverywhere.models.nn.cnn import Convolutional, _dropout
@@ -84,7 +83,7 @@ def test_the_loop_is_adam_on_every_event_once(events_per_pass):
     x, y = shifted_gaussians(1930)
     weights = np.random.default_rng(1).random(len(x))
     network = type("InPasses", (Dense,), {"events_per_pass": events_per_pass})(3, ())
-    sample = training.Sample(x, y, weights)
+    sample = training.TrainingSet(x, y, weights)
     epoch = next(training.train(network, sample, np.random.default_rng(2), 20, 0.01))
 
     rng = np.random.default_rng(2)
@@ -216,12 +215,10 @@ def test_bad_options_are_refused(options, weights, message):
         mlp(**options).fit(*shifted_gaussians(300), weights)
 
 
-def test_the_missing_extra_is_named(monkeypatch):
-    monkeypatch.setattr(errors, "find_spec", lambda module: None)
-    for name in [name for name in sys.modules if name.startswith("lookeverywhere.models.nn")]:
-        monkeypatch.delitem(sys.modules, name)
-    with pytest.raises(le.InputError, match="'nn' extra"):
-        le.models.MLPClassifier()
+def test_the_missing_extra_is_named():
+    script = "import sys, lookeverywhere as le; sys.modules['jax'] = None; le.models.VAE"
+    finished = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "InputError: A neural network needs the 'nn' extra" in finished.stderr
 
 
 def test_importing_models_loads_no_heavy_library():

@@ -33,7 +33,7 @@ _FRAME = struct.Struct("<QI")
 @dataclass(frozen=True)
 class Header:
     provenance: Provenance
-    # The saved result that this run has leave to replace, also when it resumes without asking.
+    # The saved result that `overwrite` allowed this run to replace. That holds when it resumes.
     replaces: Provenance | None
 
     def differences_from(self, earlier: "Header") -> list[str]:

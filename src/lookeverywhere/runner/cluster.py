@@ -58,7 +58,7 @@ class _Client(distributed.Client):
 
 @contextmanager
 def _local_cluster(jobs: int | None) -> Iterator[distributed.LocalCluster]:
-    # With this variable set, glibc hands back every large block at once and faults it in again.
+    # Dask sets this variable, which makes every large array take fresh, slow pages from the system.
     settings = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
     with (
         dask.config.set(settings),
@@ -100,7 +100,7 @@ class _Shipment(distributed.WorkerPlugin):
         self.closed = True
 
     def unpack(self) -> Series:
-        """In a task, where slow imports block no heartbeat and failing ones reach the user."""
+        """Called by a task: in `setup`, a slow import would make the worker look dead."""
         with self._lock:
             if isinstance(self._series, bytes):
                 series: Series = pickle.loads(self._series)

@@ -1,4 +1,4 @@
-"""This machine's cores are for toys side by side, so BLAS and OpenMP get one thread each."""
+"""Count the cores, and hold BLAS and OpenMP to one thread, since each core runs its own toy."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""The books of one run: which toys are done, which come next, and where the run ends."""
+"""The state of one run: which toys are done, which come next, and where the run ends."""
 
 import heapq
 from collections.abc import Callable, Iterable
@@ -115,7 +115,8 @@ class Tally:
     def _horizon(self, chunks_in_flight: int) -> int:
         if self.stop is None:
             return self.end
-        # Look ahead a quarter of the way that the rate of hits so far leaves to go.
+        # Toys past the last hit needed are wasted. So estimate how many more toys the missing hits
+        # will take, from their rate so far, and hand out only a quarter of those.
         likely = (self.stop.hits - self._hits) * self._ready // (self._hits + 1)
         return min(self.end, self._ready + max(likely // 4, chunks_in_flight))
 

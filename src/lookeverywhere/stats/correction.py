@@ -31,8 +31,8 @@ class Correction:
         join = min(int(np.searchsorted(counts, in_line)), len(values) - 1)
         knots = np.searchsorted(log_rates, np.linspace(log_rates[join], 0, _KNOTS))
         knots = np.unique(np.minimum(knots, len(values) - 1))
-        # Least squares through the first knot. A rate from k toys has a variance of 1 / k in the
-        # logarithm, but neighbouring ones share their toys, so all count the same.
+        # A least-squares line through the first knot. It is unweighted: rates from more toys are
+        # more precise, but they are cumulative, and so strongly correlated with their neighbours.
         run, rise = values[:join] - values[join], log_rates[:join] - log_rates[join]
         slope = float(rise @ rise / (run @ rise)) if join else 0.0
         return cls(values[knots], log_rates[knots], slope, -math.log(10 * len(log_pvalues)))

@@ -1,8 +1,10 @@
 """The exact tail of a weighted count of data events in tiers of fixed size.
 
-Within a block the tiers' counts are multivariate hypergeometric: independent binomials, given
-their total. The distribution of the weighted sum follows from its characteristic function. For a
-far tail the binomials are first tilted so that the observed sum is a typical one.
+A tier holds the events in one range of score ranks. Within a block the tiers' counts are
+multivariate hypergeometric: independent binomials, given their total. The distribution of the
+weighted sum follows from its characteristic function. For a far tail, where rounding would swamp
+that transform, each outcome's probability is first multiplied by exp(tilt * sum), which makes the
+observed sum a typical one (exponential tilting).
 """
 
 import math

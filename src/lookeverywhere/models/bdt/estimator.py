@@ -1,22 +1,24 @@
 """The BDT as a scikit-learn classifier."""
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from lookeverywhere.arrays import Array, Floats
-from lookeverywhere.errors import InputError, check_count
+from lookeverywhere.arrays import Floats
+from lookeverywhere.errors import check_count
 from lookeverywhere.models.bdt.binning import bin_features, encode
 from lookeverywhere.models.bdt.boosting import BoostingOptions, fit_ensemble
+from lookeverywhere.models.binary import BinaryClassifier
 from lookeverywhere.runner.cores import available_cores
 
 
-class BDTClassifier(ClassifierMixin, BaseEstimator):
+@dataclass(kw_only=True, eq=False, repr=False)
+class BDTClassifier(BinaryClassifier, BaseEstimator):
     """The mean of several histogram-boosted classifiers, for two classes.
 
     Each member trains on its own random half of each class, and validates on the other half, as in
@@ -78,30 +80,16 @@ class BDTClassifier(ClassifierMixin, BaseEstimator):
     array([0, 1])
     """
 
-    def __init__(
-        self,
-        *,
-        members: int = BoostingOptions.members,
-        max_trees: int = BoostingOptions.max_trees,
-        max_leaves: int = BoostingOptions.max_leaves,
-        learning_rate: float = BoostingOptions.learning_rate,
-        min_leaf_events: int = BoostingOptions.min_leaf_events,
-        early_stopping: bool = BoostingOptions.early_stopping,
-        patience: int = BoostingOptions.patience,
-        restore_best: bool = BoostingOptions.restore_best,
-        random_state: int | np.random.Generator | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.members = members
-        self.max_trees = max_trees
-        self.max_leaves = max_leaves
-        self.learning_rate = learning_rate
-        self.min_leaf_events = min_leaf_events
-        self.early_stopping = early_stopping
-        self.patience = patience
-        self.restore_best = restore_best
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    members: int = BoostingOptions.members
+    max_trees: int = BoostingOptions.max_trees
+    max_leaves: int = BoostingOptions.max_leaves
+    learning_rate: float = BoostingOptions.learning_rate
+    min_leaf_events: int = BoostingOptions.min_leaf_events
+    early_stopping: bool = BoostingOptions.early_stopping
+    patience: int = BoostingOptions.patience
+    restore_best: bool = BoostingOptions.restore_best
+    random_state: int | np.random.Generator | None = None
+    n_jobs: int | None = None
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Train on features `X`, of shape (events, features), and labels `y` of two classes."""
@@ -110,14 +98,7 @@ class BDTClassifier(ClassifierMixin, BaseEstimator):
         threads = _count_threads(settings.pop("n_jobs"))
         options = BoostingOptions(**settings)
         features, labels = validate_data(self, X, y, dtype=np.float32)
-        check_classification_targets(labels)
-        self.classes_ = np.unique(labels)
-        if len(self.classes_) != 2:
-            raise InputError(
-                "Only binary classification is supported. "
-                f"y has {len(self.classes_)} class(es): give it two."
-            )
-        is_data, rows = labels == self.classes_[1], np.arange(len(labels))
+        is_data, rows = self._fit_classes(labels), np.arange(len(labels))
         self.ensemble_ = fit_ensemble(bin_features(features), is_data, rows, rng, options, threads)
         self.n_trees_ = np.array([len(member.trees) for member in self.ensemble_.members])
         return self
@@ -131,19 +112,9 @@ class BDTClassifier(ClassifierMixin, BaseEstimator):
             second = np.concatenate(list(pool.map(self._score, np.array_split(features, threads))))
         return np.column_stack([1 - second, second])
 
-    def predict(self, X: ArrayLike) -> Array:
-        """The more probable class of each event."""
-        likelier = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likelier]
-
     def _score(self, features: Floats) -> Floats:
         binned = encode(features, self.ensemble_.edges)
         return self.ensemble_.probabilities(binned, np.arange(len(binned)))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
 
 
 def _count_threads(n_jobs: int | None) -> int:

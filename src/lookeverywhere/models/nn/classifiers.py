@@ -1,37 +1,31 @@
 """The networks that tell two classes apart."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
-from sklearn.base import ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
-from lookeverywhere.arrays import Array, Floats
-from lookeverywhere.errors import InputError, check_count
+from lookeverywhere.arrays import Floats
+from lookeverywhere.errors import check_count
+from lookeverywhere.models.binary import BinaryClassifier
 from lookeverywhere.models.nn.architectures import Dense, Layers, Network
 from lookeverywhere.models.nn.estimator import NetworkEstimator, layer_widths
-from lookeverywhere.models.nn.training import Sample, evaluate
+from lookeverywhere.models.nn.training import TrainingSet, evaluate
 
 
-class NetworkClassifier(ClassifierMixin, NetworkEstimator):
+class NetworkClassifier(BinaryClassifier, NetworkEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train on the events `X`, whose labels `y` take two values.
 
         `sample_weight` holds a weight for each event, none of them negative. Only their ratios
         matter.
         """
-        inputs, y = self._validated(X, reset=True), column_or_1d(y, warn=True)
-        check_consistent_length(inputs, y)
-        check_classification_targets(y)
-        self.classes_, labels = np.unique(y, return_inverse=True)
-        if len(self.classes_) != 2:
-            raise InputError(
-                f"Only binary classification is supported, and y has {len(self.classes_)} classes."
-            )
-        self._fit(inputs, labels.astype(np.float32), sample_weight)
+        inputs, labels = self._validated(X, reset=True), column_or_1d(y, warn=True)
+        check_consistent_length(inputs, labels)
+        self._fit(inputs, self._fit_classes(labels).astype(np.float32), sample_weight)
         return self
 
     def decision_function(self, X: ArrayLike) -> Floats:
@@ -42,17 +36,8 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):
         """Each event's probabilities for the two `classes_`."""
         return expit(np.outer(self._outputs(X), (-1, 1)))
 
-    def predict(self, X: ArrayLike) -> Array:
-        """Each event's likelier class."""
-        is_second = self._outputs(X) > 0
-        return self.classes_[is_second.astype(int)]
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
-
-
+@dataclass(kw_only=True, eq=False, repr=False)
 class MLPClassifier(NetworkClassifier):
     """A dense ReLU network on standardised features, trained with Adam.
 
@@ -106,29 +91,18 @@ class MLPClassifier(NetworkClassifier):
     array([0, 1])
     """
 
-    def __init__(
-        self,
-        *,
-        early_stopping: bool = False,
-        max_epochs: int = 50,
-        batch_size: int = 128,
-        hidden: tuple[int, ...] = (64, 64, 64),
-        learning_rate: float = 1e-3,
-        patience: int = 10,
-        random_state: Any = None,
-    ) -> None:
-        self.early_stopping = early_stopping
-        self.max_epochs = max_epochs
-        self.batch_size = batch_size
-        self.hidden = hidden
-        self.learning_rate = learning_rate
-        self.patience = patience
-        self.random_state = random_state
+    early_stopping: bool = False
+    max_epochs: int = 50
+    batch_size: int = 128
+    hidden: tuple[int, ...] = (64, 64, 64)
+    learning_rate: float = 1e-3
+    patience: int = 10
+    random_state: Any = None
 
     def _network(self) -> Network:
         return Dense(self.n_features_in_, layer_widths(self.hidden))
 
-    def _train(self, sample: Sample, rng: np.random.Generator) -> Layers:
+    def _train(self, sample: TrainingSet, rng: np.random.Generator) -> Layers:
         if not self.early_stopping:
             return super()._train(sample, rng)
         patience = check_count("patience", self.patience)
@@ -146,6 +120,7 @@ class MLPClassifier(NetworkClassifier):
         return best
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class DNNClassifier(MLPClassifier):
     """The dense network of [1]_: an `MLPClassifier` with other defaults and the same attributes.
 
@@ -181,23 +156,6 @@ class DNNClassifier(MLPClassifier):
     array([0, 1])
     """
 
-    def __init__(
-        self,
-        *,
-        early_stopping: bool = False,
-        max_epochs: int = 11,
-        batch_size: int = 100,
-        hidden: tuple[int, ...] = (20, 40, 40, 20),
-        learning_rate: float = 1e-3,
-        patience: int = 10,
-        random_state: Any = None,
-    ) -> None:
-        super().__init__(
-            early_stopping=early_stopping,
-            max_epochs=max_epochs,
-            batch_size=batch_size,
-            hidden=hidden,
-            learning_rate=learning_rate,
-            patience=patience,
-            random_state=random_state,
-        )
+    max_epochs: int = 11
+    batch_size: int = 100
+    hidden: tuple[int, ...] = (20, 40, 40, 20)

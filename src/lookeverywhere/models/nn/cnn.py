@@ -74,6 +74,7 @@ def _dropout(images: Tensor, rate: float, noise: Tensor) -> tuple[Tensor, Tensor
     return jnp.where(kept, images / (1 - dropped / 256), 0), rest
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class CNNClassifier(NetworkClassifier):
     """The jet-image tagger of [1]_, trained with Adam. It needs the ``nn`` extra.
 
@@ -120,20 +121,11 @@ class CNNClassifier(NetworkClassifier):
     array([0, 1, 0, 1])
     """
 
-    def __init__(
-        self,
-        *,
-        smear: float = 0.0,
-        max_epochs: int = 20,
-        batch_size: int = 100,
-        learning_rate: float = 1e-3,
-        random_state: Any = None,
-    ) -> None:
-        self.smear = smear
-        self.max_epochs = max_epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.random_state = random_state
+    smear: float = 0.0
+    max_epochs: int = 20
+    batch_size: int = 100
+    learning_rate: float = 1e-3
+    random_state: Any = None
 
     def _network(self) -> Network:
         return Convolutional(*self.image_shape_)

@@ -17,7 +17,7 @@ from lookeverywhere.errors import InputError, check_count, check_positive
 from lookeverywhere.files.atomic import atomic_write
 from lookeverywhere.models.nn.architectures import Layers, Network
 from lookeverywhere.models.nn.saving import to_arrays
-from lookeverywhere.models.nn.training import Epoch, Sample, evaluate, train
+from lookeverywhere.models.nn.training import Epoch, TrainingSet, evaluate, train
 
 
 class NetworkEstimator(BaseEstimator):
@@ -50,17 +50,19 @@ class NetworkEstimator(BaseEstimator):
 
     def _fit(self, inputs: Floats, labels: Array, sample_weight: ArrayLike | None) -> None:
         self._fit_scaling(inputs)
-        sample = Sample(self._scaled(inputs), labels, _unit_weights(sample_weight, len(inputs)))
+        sample = TrainingSet(
+            self._scaled(inputs), labels, _unit_weights(sample_weight, len(inputs))
+        )
         self.loss_curve_: list[float] = []
         layers = self._train(sample, np.random.default_rng(self.random_state))
         self.layers_: Layers = jax.tree.map(np.array, layers)
 
-    def _train(self, sample: Sample, rng: np.random.Generator) -> Layers:
+    def _train(self, sample: TrainingSet, rng: np.random.Generator) -> Layers:
         for epoch in self._epochs(sample, rng):
             layers = epoch.layers
         return layers
 
-    def _epochs(self, sample: Sample, rng: np.random.Generator) -> Iterator[Epoch]:
+    def _epochs(self, sample: TrainingSet, rng: np.random.Generator) -> Iterator[Epoch]:
         batch_size = check_count("batch_size", self.batch_size, most=100_000)
         learning_rate = check_positive("learning_rate", self.learning_rate)
         epochs = train(self._network(), sample, rng, batch_size, learning_rate)

@@ -17,13 +17,13 @@ from lookeverywhere.arrays import Array, Floats, Ints
 from lookeverywhere.models.nn.architectures import Layers, Network, Tensor
 
 
-class Sample(NamedTuple):
+class TrainingSet(NamedTuple):
     inputs: Floats
     labels: Array
     weights: Floats
 
-    def take(self, rows: Ints) -> "Sample":
-        return Sample(*(array.take(rows, axis=0) for array in self))
+    def take(self, rows: Ints) -> "TrainingSet":
+        return TrainingSet(*(array.take(rows, axis=0) for array in self))
 
 
 class Epoch(NamedTuple):
@@ -33,7 +33,7 @@ class Epoch(NamedTuple):
 
 def train(
     network: Network,
-    sample: Sample,
+    sample: TrainingSet,
     rng: np.random.Generator,
     batch_size: int,
     learning_rate: float,

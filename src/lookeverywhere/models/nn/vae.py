@@ -54,6 +54,7 @@ class Autoencoder(Network):
         return optax.rmsprop(learning_rate)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class VAE(NetworkEstimator):
     """The variational autoencoder of [1]_. It needs the ``nn`` extra.
 
@@ -101,22 +102,12 @@ class VAE(NetworkEstimator):
     True
     """
 
-    def __init__(
-        self,
-        *,
-        hidden: tuple[int, ...] = (10, 5),
-        latent: int = 2,
-        max_epochs: int = 50,
-        batch_size: int = 256,
-        learning_rate: float = 1e-3,
-        random_state: Any = None,
-    ) -> None:
-        self.hidden = hidden
-        self.latent = latent
-        self.max_epochs = max_epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.random_state = random_state
+    hidden: tuple[int, ...] = (10, 5)
+    latent: int = 2
+    max_epochs: int = 50
+    batch_size: int = 256
+    learning_rate: float = 1e-3
+    random_state: Any = None
 
     def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Train on the background events `X`, each with its `sample_weight`. `y` is unused."""
