@@ -15,7 +15,8 @@ from threadpoolctl import threadpool_limits
 
 import lookeverywhere as le
 from lookeverywhere.methods.kernel.mixture import sample_tail
-from lookeverywhere.methods.procedure import make_procedure
+from lookeverywhere.methods.registry import make_method
+from lookeverywhere.options import MethodOptions
 from lookeverywhere.runner.runner import Runner, available_cores
 from lookeverywhere.samples.pool import Pool
 
@@ -30,7 +31,7 @@ def brute_force_rows():
     ]:
         columns = dict(enumerate(le.datasets.gaussian(data + template, features, rng=0).T))
         pool = Pool({str(name): column for name, column in columns.items()}, data)
-        mixture = make_procedure().search.run(pool, RUNNER).mixture
+        mixture = make_method(MethodOptions()).run(pool, RUNNER).mixture
         permuted, independent = (
             RUNNER.run("batches", partial(mixture.null_draws, total), batches).ravel()
             for total in (data, None)

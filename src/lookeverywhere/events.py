@@ -1,4 +1,4 @@
-"""The one validated container for features, their names and weights."""
+"""The one container of a sample: its named columns and its weights."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -13,29 +13,35 @@ _LARGEST = 1e38  # so that sums and differences fit in single precision
 
 @dataclass(frozen=True, eq=False)
 class Events:
-    """A sample of at least two events whose columns and weights are all finite numbers."""
+    """A column holds one number per event. A sample of images has one column, of images."""
 
     columns: dict[str, Array]
     source: str  # what messages call the sample: its file, or its role
     weights: Floats | None = None
     rows: Ints | None = None  # each event's row in the input, from 0; None when all were kept
-    notes: tuple[str, ...] = ()  # what the reader did that the user should know
+    notes: tuple[str, ...] = ()  # what was done to the input that the user should know
 
-    def __post_init__(self) -> None:
-        if len(self) < 2:
-            held = "one event" if len(self) else "no events"
-            raise InputError(f"{self.source} holds {held}. Check the input and the selection.")
+    def checked(self, fewest: int = 2) -> Self:
+        """The same sample, if it has enough events and they hold only finite numbers."""
+        if len(self) < fewest:
+            held = {0: "no events", 1: "one event"}.get(len(self), f"{len(self)} events")
+            raise InputError(
+                f"{self.source} holds {held}, and at least {fewest} are needed. "
+                "Check the input and the selection."
+            )
         for name, column in self.columns.items():
             self._check_finite(f"column '{name}'", column)
         if self.weights is not None:
             self._check_finite("the weight column", self.weights)
+        return self
 
     def _check_finite(self, what: str, column: Array) -> None:
-        if float(column.min()) > -_LARGEST and float(column.max()) < _LARGEST:
+        if not len(column) or (float(column.min()) > -_LARGEST and float(column.max()) < _LARGEST):
             return
         bad, fault = ~np.isfinite(column), "NaN, infinite or empty"
         if not bad.any():
             bad, fault = np.abs(column) >= _LARGEST, f"beyond {_LARGEST:g} in size"
+        bad = np.asarray(bad.reshape(len(self), -1).any(axis=1))
         raise InputError(
             f"{self.source}: {what} is {fault} in {bad.sum():,} of {len(self):,} rows, first in "
             f"row {self.input_rows[bad.argmax()]} (counting from 0). Select those events away "
@@ -54,13 +60,18 @@ class Events:
         return np.arange(len(self)) if self.rows is None else self.rows
 
     @property
+    def has_uneven_weights(self) -> bool:
+        return self.weights is not None and bool(np.any(self.weights != self.weights[:1]))
+
+    @property
     def arrays(self) -> list[Array]:
         """Every number that a result can depend on."""
         return [*self.columns.values(), *([] if self.weights is None else [self.weights])]
 
     def matrix(self) -> Floats:
-        """The events as float32 rows."""
-        return np.stack(list(self.columns.values()), axis=1, dtype=np.float32)
+        """A row of features in single precision, or an image, for each event."""
+        first, *others = self.columns.values()
+        return first if first.ndim > 1 else np.stack([first, *others], axis=1, dtype=np.float32)
 
     def take(self, selection: Array) -> Self:
         """The events that a mask or an array of indices picks."""
@@ -70,3 +81,6 @@ class Events:
             weights=None if self.weights is None else self.weights[selection],
             rows=self.input_rows[selection],
         )
+
+    def noting(self, *notes: str) -> Self:
+        return replace(self, notes=(*self.notes, *notes))

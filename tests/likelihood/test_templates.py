@@ -154,7 +154,7 @@ def test_exported_histograms_give_the_same_result(tmp_path, alternative):
     ("options", "message"),
     [
         ({"background": {"a": BACKGROUND, "b": BACKGROUND}}, "none is called 'score'"),
-        ({"background": {"score": BACKGROUND, "genWeight": BACKGROUND}}, "is genWeight a weight"),
+        ({"background": {"score": BACKGROUND, "genWeight": BACKGROUND}}, "it has genWeight"),
         ({"background": [0.5]}, "background holds one event"),
         ({"observed": [0.5, np.nan]}, "observed: column 'x0' is NaN.* first in row 1"),
         ({"background_weight": -BACKGROUND}, "weights sum to -"),

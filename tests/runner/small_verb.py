@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from lookeverywhere.arrays import Floats
+from lookeverywhere.options import Run
 from lookeverywhere.results import storage
 from lookeverywhere.results.base import Result
 from lookeverywhere.verbs.frame import run_verb
@@ -43,8 +44,7 @@ def small_verb(
         compute,
         options={"toys": toys, "scale": scale},
         inputs={"data": [np.array(events)]},
-        out=out,
-        **{"rng": 0, "jobs": 2, "overwrite": False, **run},
+        run=Run(**{"rng": 0, "jobs": 2, "out": out, **run}),
     )
 
 

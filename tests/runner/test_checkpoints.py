@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from lookeverywhere.errors import InputError, ToyError
+from lookeverywhere.options import Run
 from lookeverywhere.runner import provenance
 from lookeverywhere.runner.runner import StopAfter
 from lookeverywhere.verbs.frame import run_verb
@@ -155,7 +156,7 @@ def test_one_name_for_two_series_is_refused(tmp_path):
         return [runner.run("draws", lambda index, rng: 0, 2) for _ in range(2)]
 
     with pytest.raises(ValueError, match="Two series"):
-        run_verb("a", compute, options={}, inputs={}, rng=0, jobs=1, out=tmp_path, overwrite=False)
+        run_verb("a", compute, options={}, inputs={}, run=Run(0, 1, out=tmp_path))
 
 
 def test_truncated_anywhere(unfinished, assert_resumes):

@@ -17,23 +17,23 @@ def refused(message, *samples, **options):
 
 
 def test_a_constant_column_is_ignored_with_a_note(rng):
-    data, template = ({"x": rng.normal(size=500), "run": np.full(500, 7)} for _ in range(2))
+    data, template = ({"x": rng.normal(size=500), "beam": np.full(500, 7)} for _ in range(2))
     result = le.search(data, template, rng=0)
     assert result.features == ("x",)
-    assert "'run'" in result.notes[0]
+    assert "'beam'" in result.notes[0]
 
 
 def test_a_truth_label_is_refused(rng):
-    data = {"x": rng.normal(size=500), "label": np.arange(500) < 20}
-    template = {"x": rng.normal(size=500), "label": np.zeros(500)}
-    refused("'label' is constant in template", data, template)
-    refused("'label' is constant in data", template, data)
+    data = {"x": rng.normal(size=500), "flag": np.arange(500) < 20}
+    template = {"x": rng.normal(size=500), "flag": np.zeros(500)}
+    refused("'flag' is constant in template", data, template)
+    refused("'flag' is constant in data", template, data)
 
 
 def test_samples_that_barely_overlap_are_refused(rng):
     mass = rng.exponential(size=(2, 100))
     refused("'m' barely overlaps", {"m": mass[0] * 1000}, {"m": mass[1]})
-    refused("'event' barely overlaps", {"event": np.arange(300)}, {"event": np.arange(300, 600)})
+    refused("'n' barely overlaps", {"n": np.arange(300)}, {"n": np.arange(300, 600)})
 
 
 @pytest.mark.parametrize("features", [1, 4])
@@ -122,7 +122,7 @@ def test_a_templates_weights_are_never_ignored(rng):
     data, template, weights = rng.random((3, 1000))
     expected = le.search({"x": data}, {"x": template}, template_weight=weights, rng=0)
     assert le.search({"x": data}, {"x": template, "Weight": weights}, rng=0) == expected
-    refused("it has 'mcWeight'", {"x": data}, {"x": template, "mcWeight": weights})
+    refused("it has mcWeight", {"x": data}, {"x": template, "mcWeight": weights})
 
 
 def test_unusable_weights_are_refused(rng):

@@ -153,7 +153,7 @@ def test_known_probabilities_give_a_binomial_pvalue(samples):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"split": "kfold"}, "split does not apply to the kernel scan"),
+        ({"split": "kfold"}, "split does not apply to the method kernel"),
         ({"bins": 4}, "bins does not apply"),
         ({"early_stopping": False}, "early_stopping does not apply"),
         ({"method": "bdt", "folds": 3}, "folds does not apply"),
@@ -177,7 +177,7 @@ def test_wrong_options_are_refused(samples, options, message):
 
 
 def test_numba_is_set_up_before_any_thread_can_call_it():
-    script = "import sys, lookeverywhere as le; le.search; sys.modules['numba.np.npyimpl']"
+    script = "import sys, lookeverywhere.methods.registry; sys.modules['numba.np.npyimpl']"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 

@@ -65,7 +65,7 @@ def test_wrong_options_are_refused(options, message):
 
 def test_a_truth_label_is_refused():
     background, signal = (
-        {"x": x[:, 0], "label": np.full(len(x), i)} for i, x in enumerate([BACKGROUND, SIGNAL])
+        {"x": x[:, 0], "flag": np.full(len(x), i)} for i, x in enumerate([BACKGROUND, SIGNAL])
     )
     with pytest.raises(le.InputError, match="truth label"):
         le.inject(background, signal, events=1000, signal_events=[10])

@@ -103,16 +103,20 @@ def test_events_that_agree_by_chance_are_no_copies():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"background": BACKGROUND.assign(y=0), "signal": SIGNAL.assign(y=1)}, "'y' alone tells"),
-        ({"signal": SIGNAL.assign(c=SIGNAL.c + 1000)}, "'c' alone tells"),
-        ({"signal": SIGNAL.sample(3000, replace=True, random_state=0)}, "more than once"),
+        (
+            {"background": BACKGROUND.assign(y=0), "signal": SIGNAL.assign(y=1)},
+            "'y' is constant in",
+        ),
+        ({"signal": SIGNAL.assign(c=SIGNAL.c + 1000)}, "'c' barely overlaps"),
+        ({"signal": SIGNAL.sample(3000, replace=True, random_state=0)}, "are repeats"),
         ({"features": "a,b", "signal_weight": "b", "where": "b > 0"}, "'b' holds the weights"),
         ({"signal": SIGNAL[:5]}, "at least 20"),
         ({"signal": SIGNAL.assign(b=np.nan)}, "column 'b' is NaN"),
         ({"signal": SIGNAL.assign(b=1e300)}, "beyond 1e.38"),
         ({"signal": None}, "needs a signal"),
         ({"signal_weight": np.zeros(3000)}, "more than 0"),
-        ({"signal_weight": np.arange(3000) == 0}, "too few events of positive weight"),
+        ({"signal_weight": np.arange(3000) == 0}, "holds one event"),
+        ({"signal_weight": np.r_[4000, [-1] * 2999]}, "too few events of positive weight"),
         ({"smear": 0.5}, "smear does not apply to the dnn"),
         ({"held_out": 1}, "below 1"),
         ({"bootstrap": 1}, "at least 2"),
@@ -131,7 +135,7 @@ def test_bad_input_is_refused(options, message):
         (np.ones((30, 625)), {}, r"shape \(30, 625\)"),
         (np.ones((30, 20, 20)), {}, "20 x 20 x 1"),
         (np.full((30, 25, 25), np.nan), {}, "row 0"),
-        (np.tile(images(30, 3, 1), (2, 1, 1)), {}, "more than once"),
+        (np.tile(images(30, 3, 1), (2, 1, 1)), {}, "appears 2 times"),
         (images(30, 3, 1), {"signal_weight": [1, 2]}, "one weight for each"),
         (images(30, 3, 1), {"where": "a > 0"}, "where does not apply"),
         (images(30, 3, 1), {"smear": 1e9}, "in pixels"),
@@ -172,7 +176,7 @@ def test_scoring_repeats_the_features_and_the_selection():
     found = result.score(observed[["c", "b", "a"]])
     np.testing.assert_allclose(found, expected[inputs.b < 2], rtol=1e-5)
     assert [len(result.score(observed[:count], where="a < 99")) for count in (0, 1)] == [0, 1]
-    with pytest.raises(le.InputError, match=r"row 0 .* column 'r'"):
+    with pytest.raises(le.InputError, match=r"column 'r' .* row 0"):
         result.score(observed.assign(b=np.nan), where="a < 99")
 
 

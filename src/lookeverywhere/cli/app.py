@@ -1,19 +1,30 @@
 """The `lookeverywhere` command."""
 
 import sys
-from importlib import import_module
 from typing import Annotated
 
 import typer
 
+from lookeverywhere.cli.commands import command_of
+from lookeverywhere.cli.score import score
 from lookeverywhere.errors import InputError, ToyError
+from lookeverywhere.verbs import calibrate, demo, inject, scan, search, significance, train
 from lookeverywhere.version import __version__
 
-VERBS = ("demo", "search", "scan", "calibrate", "inject", "significance", "train", "score")
+VERBS = {
+    "demo": command_of(demo.demo, "For a report with plots, add: --out demo-report"),
+    "search": command_of(search.search),
+    "scan": command_of(scan.scan),
+    "calibrate": command_of(calibrate.calibrate),
+    "inject": command_of(inject.inject),
+    "significance": command_of(significance.significance),
+    "train": command_of(train.train, "Nothing was saved. To keep the model, give --out DIR."),
+    "score": score,
+}
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for verb in VERBS:
-    app.command(verb)(getattr(import_module(f"lookeverywhere.cli.{verb}"), verb))
+for name, command in VERBS.items():
+    app.command(name)(command)
 
 
 def _print_version(asked: bool) -> None:

@@ -5,16 +5,16 @@ from typing import Annotated
 
 import typer
 
-from lookeverywhere.cli.common import option, sample
 from lookeverywhere.errors import InputError
 
 
 def score(
-    training: Annotated[Path, sample("The --out folder of `train`.")],
-    events: Annotated[str, sample("The events or images to score.")],
-    out: Annotated[Path, option("The Parquet file to write.", "FILE")],
+    training: Annotated[Path, typer.Argument(help="The --out folder of `train`.")],
+    events: Annotated[str, typer.Argument(help="The events or images to score.")],
+    out: Annotated[Path, typer.Option(help="The Parquet file to write.", metavar="FILE")],
     where: Annotated[
-        str | None, option("A selection in place of the training's.", "EXPRESSION")
+        str | None,
+        typer.Option(help="A selection in place of the training's.", metavar="EXPRESSION"),
     ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace that file.")] = False,
 ) -> None:

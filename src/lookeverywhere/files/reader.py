@@ -4,14 +4,14 @@ from __future__ import annotations  # keeps help() readable
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lookeverywhere.arrays import Array, Floats, Ints
+from lookeverywhere.arrays import Array
 from lookeverywhere.errors import InputError, refuse_options
 from lookeverywhere.events import Events
 from lookeverywhere.files.expressions import Quantity, columns_of, parse
@@ -27,19 +27,10 @@ __all__ = ["Names", "Source", "column_names", "read", "read_array", "read_sample
 
 Names: TypeAlias = str | Sequence[str] | None
 Weights: TypeAlias = str | ArrayLike | None
+# Takes a role, and a stored column's name and values, before any expression sees them.
+Adjust: TypeAlias = Callable[[str, str, Any], Any]
 
 _DEFINITION = re.compile(r"\s*([^\W\d]\w*)\s*=(?!=)(.*)", re.DOTALL)
-
-
-@dataclass(frozen=True)
-class _Sample:
-    """The arguments of `Events`, before they are validated."""
-
-    columns: dict[str, Array]
-    source: str
-    weights: Floats | None
-    rows: Ints | None
-    notes: tuple[str, ...]
 
 
 def read(source: Source, columns: Names = None, *, where: str | None = None) -> pd.DataFrame:
@@ -70,7 +61,7 @@ def read(source: Source, columns: Names = None, *, where: str | None = None) -> 
     """
     import pandas as pd
 
-    (sample,) = _read({"the input": source}, columns, None, where, {}, ())
+    (sample,) = read_samples({"the input": source}, features=columns, where=where, fewest=None)
     writable = {name: np.require(one, requirements="W") for name, one in sample.columns.items()}
     frame = pd.DataFrame(writable, index=sample.rows, copy=not paths_of(source))
     frame.attrs["notes"] = sample.notes
@@ -85,35 +76,21 @@ def read_samples(
     where: str | None = None,
     weights: Mapping[str, Weights] | None = None,
     also: Sequence[str] = (),
+    fewest: int | None = 2,
+    adjust: Adjust | None = None,
 ) -> list[Events]:
     """Read a sample for each role, all with the same columns in the same order.
 
     Without `features`, these are the numeric columns that all samples share, less `exclude` and
-    those that `weights` and `also` name. The columns of `also` come last.
+    those that `weights` and `also` name. The columns of `also` come last, and features can use
+    their names. Unless `fewest` is None, the samples are checked.
     """
-    samples = _read(sources, features, exclude, where, weights or {}, also)
-    return [Events(**vars(sample)) for sample in samples]
-
-
-def column_names(source: Source) -> list[str]:
-    """The numeric columns that have one value per event."""
-    first, *others = open_tables(source, "the input")
-    return [name.strip() for name in first.numeric if all(one.find(name) for one in others)]
-
-
-def _read(
-    sources: Mapping[str, Source],
-    features: Names,
-    exclude: Names,
-    where: str | None,
-    weights: Mapping[str, Weights],
-    also: Sequence[str],
-) -> list[_Sample]:
     if not isinstance(where, str | None):
         raise InputError("where takes an expression as text, such as 'pt > 20'.")
+    weights = weights or {}
     tables = _aligned({role: open_tables(one, role) for role, one in sources.items()}, weights)
     every = [table for group in tables.values() for table in group]
-    extra = _definitions(_split(also), every[0])
+    extra = _definitions(split_names(also), every[0])
     reserved: list[str] = []
     if features is None:
         reserved = [*_excluded(exclude, every), *(name for name, _ in extra)]
@@ -122,7 +99,7 @@ def _read(
         wanted = [(name.strip(), name) for name in shared_columns(every, reserved)]
     else:
         refuse_options("a given list of features", exclude=exclude)
-        if not (wanted := _definitions(_split(features), every[0])):
+        if not (wanted := _definitions(split_names(features), every[0])):
             raise InputError("The list of columns is empty. Name at least one.")
     definitions = _unique([*wanted, *extra])
 
@@ -132,11 +109,32 @@ def _read(
         unused = left_out(group, [*definitions.values(), *reserved]) if features is None else []
         notes = [note for table in group for note in table.notes]
         notes += [f"{name}: {note}" for note in unused]
-        samples.append(_sample(name, group, definitions, where, weights.get(role), notes))
+        if adjust is not None:
+            group = [_adjusted(table, role, weights.get(role), adjust) for table in group]
+        sample = _sample(name, group, definitions, where, weights.get(role), notes)
+        samples.append(sample if fewest is None else sample.checked(fewest))
     return samples
 
 
-def _split(names: Names) -> list[str]:
+def column_names(source: Source, role: str = "the input") -> list[str]:
+    """The numeric columns that have one value per event."""
+    first, *others = open_tables(source, role)
+    return [name.strip() for name in first.numeric if all(one.find(name) for one in others)]
+
+
+def _adjusted(table: Table, role: str, weights: Weights, adjust: Adjust) -> Table:
+    untouched = _weight_columns(table, weights)
+
+    def load(names: Sequence[str]) -> list[Any]:
+        return [
+            values if name in untouched else adjust(role, name.strip(), values)
+            for name, values in zip(names, table.load(names), strict=True)
+        ]
+
+    return replace(table, load=load)
+
+
+def split_names(names: Names) -> list[str]:
     if names is None:
         return []
     if not isinstance(names, str):
@@ -174,7 +172,7 @@ def _unique(definitions: Sequence[tuple[str, str]]) -> dict[str, str]:
 
 
 def _excluded(exclude: Names, tables: Sequence[Table]) -> list[str]:
-    names = _split(exclude)
+    names = split_names(exclude)
     for name in names:
         if not any(table.find(name) for table in tables):
             raise tables[0].no_column(name.strip())
@@ -230,7 +228,7 @@ def _sample(
     where: str | None,
     weights: Weights,
     notes: list[str],
-) -> _Sample:
+) -> Events:
     parts = [_select(table, definitions, where, weights) for table in tables]
     events = sum(part.events for part in parts)
     values = [_joined([part.values.pop(0) for part in parts]) for _ in range(len(parts[0].values))]
@@ -246,7 +244,7 @@ def _sample(
         weights = _weight_array(name, weights, events)[slice(None) if rows is None else rows]
     columns = dict(zip(definitions, values, strict=True))
     floats = None if weights is None else np.asarray(weights, dtype=float)
-    return _Sample(columns, name, floats, rows, tuple(notes))
+    return Events(columns, name, floats, rows, tuple(notes))
 
 
 def _joined(pieces: Sequence[Array]) -> Array:

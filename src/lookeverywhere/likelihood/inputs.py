@@ -10,14 +10,13 @@ from lookeverywhere.arrays import Array
 from lookeverywhere.errors import InputError, check_positive, refuse_options
 from lookeverywhere.likelihood.binning import Histogram, Scores
 from lookeverywhere.likelihood.samples import (
+    as_scores,
     is_histogram,
-    on_common_grid,
     read_histogram,
-    read_observed,
     read_scores,
 )
 
-Sample = Scores | Histogram
+ScoresOrBins = Scores | Histogram
 YIELD_RANGE = (1e-12, 1e12)
 
 
@@ -25,11 +24,11 @@ YIELD_RANGE = (1e-12, 1e12)
 class Inputs:
     """A yield of None leaves a histogram as it is."""
 
-    backgrounds: list[Sample]
+    backgrounds: list[ScoresOrBins]
     background_yields: list[float | None]
-    signal: Sample
+    signal: ScoresOrBins
     signal_yield: float | None
-    observed: Sample | None
+    observed: ScoresOrBins | None
 
     def arrays(self) -> dict[str, list[Array]]:
         """Every number that a result can depend on, by role."""
@@ -83,7 +82,7 @@ def read_inputs(
     signal: Any,
     observed: Any,
     yields: tuple[list[float], list[float]],
-    weights: tuple[Any, Any],
+    weights: tuple[Any, Any, Any],
     *,
     histograms: bool,
     score: str | None,
@@ -100,15 +99,16 @@ def read_inputs(
     )
     if not histograms and any(is_histogram(source) != binned for source in sources):
         raise InputError("Give background and signal both as scores, or both as histograms.")
-    samples: list[Sample]
+    samples: list[ScoresOrBins]
     if binned:
         refuse_options("histograms", background_weight=weights[0], signal_weight=weights[1])
         pairs = zip([*sources, signal], [*roles, "signal"], strict=True)
         samples = [read_histogram(source, role, notes) for source, role in pairs]
         if observed is not None and not histograms and not is_histogram(observed):
-            samples.append(read_observed(observed, score, where, notes))
+            events = read_scores(observed, "observed", score, weights[2], where)
+            samples += as_scores({"observed": events}, notes)
         else:
-            refuse_options("histograms", score=score, where=where)
+            refuse_options("histograms", score=score, where=where, observed_weight=weights[2])
             samples += [] if observed is None else [read_histogram(observed, "observed", notes)]
     else:
         if not (background_yields and signal_yields):
@@ -120,11 +120,12 @@ def read_inputs(
             raise InputError("The templates are scores, so give the observed events as scores too.")
         each = [*_weights_of_each(weights[0], len(sources)), weights[1]]
         triples = zip([*sources, signal], [*roles, "signal"], each, strict=True)
-        scores = [
-            read_scores(one, role, score, weight, where, notes) for one, role, weight in triples
-        ]
-        scores += [] if observed is None else [read_observed(observed, score, where, notes)]
-        samples = [*on_common_grid(scores, notes)]
+        scores = {
+            role: read_scores(one, role, score, weight, where) for one, role, weight in triples
+        }
+        if observed is not None:
+            scores["observed"] = read_scores(observed, "observed", score, weights[2], where)
+        samples = [*as_scores(scores, notes)]
     count = len(sources)
     return Inputs(
         samples[:count],
@@ -150,7 +151,7 @@ def _backgrounds(background: Any, yields: int, binned: bool) -> list[Any]:
 
 
 def _weights_of_each(weight: Any, count: int) -> list[Any]:
-    if count == 1 or weight is None or isinstance(weight, str):
+    if count == 1 or weight is None or isinstance(weight, str | Real):
         return [weight] * count
     if not isinstance(weight, list | tuple) or len(weight) != count:
         raise InputError(

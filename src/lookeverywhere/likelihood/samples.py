@@ -1,8 +1,7 @@
 """What users bring, as scores or as histograms."""
 
 import os
-import re
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +9,14 @@ import numpy as np
 
 from lookeverywhere.arrays import Array, Floats
 from lookeverywhere.errors import InputError
-from lookeverywhere.files.reader import column_names, read, read_samples
+from lookeverywhere.events import Events
+from lookeverywhere.files.reader import Adjust, column_names, read_samples
 from lookeverywhere.files.sources import source_name
 from lookeverywhere.files.table import listing
 from lookeverywhere.likelihood.binning import Histogram, Scores
+from lookeverywhere.samples.reading import load_samples
+from lookeverywhere.samples.rounding import on_common_grids
 
-_LOOKS_LIKE_WEIGHT = re.compile(r"weight|wgt|^w$|^wt$", re.IGNORECASE)
-_GRID_PROBE = 2000
 _Contents = tuple[Floats, Floats, Floats | None]  # values, variances and edges
 
 
@@ -26,35 +26,39 @@ def is_histogram(source: object) -> bool:
 
 
 def read_scores(
-    source: Any, role: str, score: str | None, weight: Any, where: str | None, notes: list[str]
-) -> Scores:
-    name, columns = source_name(source, role), column_names(source)
-    column = _score_column(name, columns, score, weight)
-    if weight is None:
-        weight = _weight_column(name, [other for other in columns if other != column], role)
-    (events,) = read_samples({role: source}, features=[column], where=where, weights={role: weight})
-    notes += events.notes
-    (values,), weights = events.columns.values(), events.weights
-    if weights is not None:
-        if not weights.sum() > 0:
-            raise InputError(f"{name}: the weights sum to {weights.sum():g}. Check their column.")
-        if not weights.all():
-            values, weights = values[weights != 0], weights[weights != 0]
-    return Scores(_as_floats(values), weights)
+    source: Any, role: str, score: str | None, weight: Any, where: str | None
+) -> Events:
+    """A sample whose one column is called score. Observed events may be few, or none."""
+    name, is_observed = source_name(source, role), role == "observed"
+    if is_observed and isinstance(source, str | os.PathLike) and _is_empty_file(Path(source)):
+        note = f"{name} is an empty file, taken as no observed events."
+        return Events({"score": np.zeros(0)}, name, notes=(note,))
+    column = _score_column(name, column_names(source, role), score, weight)
+    (events,) = load_samples(
+        {role: source}, {role: weight}, [column], where=where, fewest=0 if is_observed else 2
+    )
+    if is_observed and events.has_uneven_weights:
+        raise InputError(
+            f"{name} has weights, but observed events are counted. If each counts once, give "
+            "--observed-weight 1 (observed_weight=1)."
+        )
+    (values,) = events.columns.values()
+    weights = None if is_observed else events.weights
+    return replace(events, columns={"score": _as_floats(values)}, weights=weights)
 
 
-def read_observed(source: Any, score: str | None, where: str | None, notes: list[str]) -> Scores:
-    """Unlike a template, this may hold one event or none."""
-    name = source_name(source, "observed")
-    if isinstance(source, str | os.PathLike) and _is_empty_file(Path(source)):
-        notes.append(f"{name} is an empty file, taken as no observed events.")
-        return Scores(np.zeros(0), None)
-    columns = column_names(source)
-    column = _score_column(name, columns, score, None)
-    if any(other != column and _LOOKS_LIKE_WEIGHT.search(other) for other in columns):
-        notes.append(f"{name} has weights, which are not used: each observed event counts once.")
-    (values,) = _columns_of_any_length(source, "observed", [column], where, notes)
-    return Scores(_as_floats(values), None)
+def as_scores(samples: dict[str, Events], notes: list[str]) -> list[Scores]:
+    """The samples, by role, on one grid: else events would cross bin edges in one of them alone."""
+
+    def adjusted(adjust: Adjust) -> list[Events]:
+        return [
+            replace(one, columns={"score": adjust(role, "score", one.columns["score"])})
+            for role, one in samples.items()
+        ]
+
+    matched = on_common_grids(adjusted)
+    notes += [note for one in matched for note in one.notes]
+    return [Scores(one.columns["score"], one.weights) for one in matched]
 
 
 def read_histogram(source: Any, role: str, notes: list[str]) -> Histogram:
@@ -69,28 +73,6 @@ def read_histogram(source: Any, role: str, notes: list[str]) -> Histogram:
     if (variances < 0).any():
         raise InputError(f"{name} has a negative variance. Give each bin's sum of squared weights.")
     return Histogram.from_contents(values, variances, edges)
-
-
-def on_common_grid(samples: Sequence[Scores], notes: list[str]) -> list[Scores]:
-    """Round all scores as far as one sample was, or events would cross edges in it alone."""
-    found = [_decimals(sample.values) for sample in samples]
-    decimals = min((one for one in found if one is not None), default=None)
-    if decimals is None or all(one == decimals for one in found):
-        return list(samples)
-    notes.append(f"One sample's scores are rounded to {decimals} decimals, so all of them now are.")
-    return [Scores(np.round(one.values.astype(float), decimals), one.weights) for one in samples]
-
-
-def _decimals(values: Array) -> int | None:
-    """To how many decimals the scores were rounded, if they are varied enough to tell."""
-    probe = values[:: 1 + len(values) // _GRID_PROBE].astype(float)
-    if len(probe) < 10 or len(np.unique(probe)) < 3:
-        return None
-    for decimals in range(6):
-        error = np.abs(probe - np.round(probe, decimals))
-        if (error <= np.minimum(1e-7 * np.abs(probe), 0.02 * 10.0**-decimals)).all():
-            return decimals
-    return None
 
 
 def _score_column(name: str, columns: list[str], score: str | None, weight: Any) -> str:
@@ -109,37 +91,6 @@ def _score_column(name: str, columns: list[str], score: str | None, weight: Any)
     )
 
 
-def _weight_column(name: str, columns: list[str], role: str) -> str | None:
-    likely = [column for column in columns if _LOOKS_LIKE_WEIGHT.search(column)]
-    plain = next((column for column in likely if column.casefold() == "weight"), None)
-    if likely and plain is None:
-        option = role.split()[0]
-        raise InputError(
-            f"{name}: is {listing(likely, 4)} a weight? Name its column with --{option}-weight "
-            f"({option}_weight=), or give that option '1' for unweighted events."
-        )
-    return plain
-
-
-def _columns_of_any_length(
-    source: Any, role: str, columns: list[str], where: str | None, notes: list[str]
-) -> list[Array]:
-    try:
-        (events,) = read_samples({role: source}, features=columns, where=where)
-    except InputError:
-        # `Events` needs two rows. `read` does not, but it is slower: it imports pandas.
-        table = read(source, columns, where=where)
-        if len(table) > 1:
-            raise
-        if not np.isfinite(table.to_numpy(float)).all():
-            problem = "its only row is NaN, infinite or empty. Correct or remove it."
-            raise InputError(f"{source_name(source, role)}: {problem}") from None
-        notes += table.attrs["notes"]
-        return [table[column].to_numpy() for column in table]
-    notes += events.notes
-    return list(events.columns.values())
-
-
 def _from_table(source: Any, role: str, notes: list[str]) -> _Contents:
     name, columns = source_name(source, role), column_names(source)
     variance = [column for column in columns if column.casefold() == "variance"]
@@ -149,7 +100,9 @@ def _from_table(source: Any, role: str, notes: list[str]) -> _Contents:
             f"{name} has the columns {listing(columns, 8)}. A histogram has one column of events "
             "per bin, and may have another called 'variance'."
         )
-    values, *variances = _columns_of_any_length(source, role, content + variance, None, notes)
+    (table,) = read_samples({role: source}, features=content + variance, fewest=0)
+    notes += table.notes
+    values, *variances = table.columns.values()
     values = values.astype(float)
     return values, variances[0].astype(float) if variances else np.zeros_like(values), None
 

@@ -12,7 +12,7 @@ from lookeverywhere.arrays import Floats, Ints
 from lookeverywhere.errors import InputError, check_count
 from lookeverywhere.likelihood import binning
 from lookeverywhere.likelihood.binning import Histogram, Scores
-from lookeverywhere.likelihood.inputs import Inputs, Sample, check_yield
+from lookeverywhere.likelihood.inputs import Inputs, ScoresOrBins, check_yield
 from lookeverywhere.likelihood.model import Model
 from lookeverywhere.results.significance import Alternative
 
@@ -160,7 +160,7 @@ def _histogram_edges(inputs: Inputs, bins: Any, cut: float | None) -> Floats:
     return stated[0] if stated else np.arange(sizes[0] + 1.0)
 
 
-def _filled(sample: Sample, edges: Floats) -> Histogram:
+def _filled(sample: ScoresOrBins, edges: Floats) -> Histogram:
     return sample.histogram(edges) if isinstance(sample, Scores) else sample
 
 

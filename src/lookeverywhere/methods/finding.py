@@ -48,6 +48,10 @@ class Finding(ABC):
     def log_extrapolated_pvalue(self) -> float | None:
         return None
 
+    def use_toys(self, statistics: Floats) -> None:
+        """Take a calibration's toys in place of permutations, if there would be any."""
+        return
+
     @abstractmethod
     def log_pvalue_at(self, tolerance: float) -> float:
         """The global p-value with a larger tolerance, to be trusted near 3 sigma."""
@@ -65,7 +69,7 @@ class Finding(ABC):
 
     @abstractmethod
     def selection(self, columns: Columns) -> Selection | None:
-        """None if nothing stands out. Each event meets the model of the pool's in its place."""
+        """None if nothing stands out. Event i gets the model that scored event i of the pool."""
 
 
 def breakdown_tolerance(

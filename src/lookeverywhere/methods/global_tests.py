@@ -103,6 +103,9 @@ class CountingFinding(Finding):
     def test(self) -> GlobalTest:
         return self.make_test()
 
+    def use_toys(self, statistics: Floats) -> None:
+        self.test = ToyTest(self.log_raw_pvalues_at, statistics)
+
     @cached_property
     def pvalue(self) -> PValue:
         return self.test.pvalue(self.tolerance)

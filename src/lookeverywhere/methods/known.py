@@ -8,10 +8,11 @@ import numpy as np
 
 from lookeverywhere.arrays import Floats, Ints
 from lookeverywhere.errors import InputError
-from lookeverywhere.methods.binning import Bins, cells_of, edges_for
+from lookeverywhere.methods.binning import cells_of, checked_bins, edges_for
 from lookeverywhere.methods.finding import Selection
 from lookeverywhere.methods.global_tests import CountingFinding, FormulaTest, GlobalTest, ToyTest
-from lookeverywhere.methods.splits import Split
+from lookeverywhere.methods.splits import Split, SplitMethod
+from lookeverywhere.options import BINS, MethodOptions
 from lookeverywhere.results.search import CutCount
 from lookeverywhere.runner.runner import Runner
 from lookeverywhere.samples.pool import Columns, Pool
@@ -44,16 +45,30 @@ class BestBins:
         return log_pvalue_of(sigmas @ weights / np.linalg.norm(weights))
 
 
-@dataclass(frozen=True, eq=False)
-class KnownSearch:
-    bins: Bins
-    expected: Floats  # the chance of each bin; events outside the bins have the rest
-    split: Split
-    toys: int
-    tolerance: float
+class KnownSearch(SplitMethod):
+    own_options = ("bins", "expected")
+    needs_template = False
+
+    def __init__(self, options: MethodOptions) -> None:
+        self.bins = checked_bins(BINS if options.bins is None else options.bins)
+        if isinstance(self.bins, int):
+            raise InputError("With expected, give the edges of its bins as bins.")
+        chances = np.asarray(options.expected, float)
+        if not ((chances >= 0).all() and 0 < chances.sum() <= 1 + 1e-6):
+            raise InputError(
+                "expected holds each bin's probability: none negative, and at most 1 together. "
+                "Divide expected counts by the expected number of all events."
+            )
+        self.expected = chances / max(1.0, chances.sum())  # events outside the bins have the rest
+        super().__init__(options, bins=self.bins, expected=self.expected)
 
     def run(self, pool: Pool, runner: Runner, label: str = "") -> "KnownFinding":
         return KnownFinding(self, pool, runner)
+
+    def toys_without_events(self, events: int, toys: int, runner: Runner) -> Floats:
+        name, batches = "batches of pseudo-experiments", math.ceil(toys / self.batch_size)
+        rows = runner.run(name, partial(_toy_pvalues, self, events), batches)
+        return rows.reshape(-1, rows.shape[-1])[:toys]
 
     @property
     def batch_size(self) -> int:
@@ -81,10 +96,12 @@ class KnownSearch:
         return self.best_bins(rng.multinomial(self.split.block_sizes(events), chances, shape))
 
 
-def _toy_statistics(
-    search: KnownSearch, events: int, _index: int, rng: np.random.Generator
-) -> Floats:
-    return -search.draw(events, rng).log_raw_pvalues()
+def _toy_pvalues(search: KnownSearch, events: int, _index: int, rng: np.random.Generator) -> Floats:
+    best = search.draw(events, rng)
+    columns = [best.log_raw_pvalues(search.tolerance)]
+    if not search.needs_toys:
+        columns.append(best.log_formula_pvalues(search.tolerance))
+    return np.stack(columns, axis=1)
 
 
 class KnownFinding(CountingFinding):
@@ -111,8 +128,8 @@ class KnownFinding(CountingFinding):
         search = self.search
         if not search.split.needs_toys:
             return FormulaTest(self.best.log_formula_pvalues)
-        toy = partial(_toy_statistics, search, len(self.pool))
-        toys = self.runner.run("batches of toys", toy, math.ceil(search.toys / search.batch_size))
+        toy = partial(_toy_pvalues, search, len(self.pool))
+        toys = -self.runner.run("batches of toys", toy, math.ceil(search.toys / search.batch_size))
         return ToyTest(self.log_raw_pvalues_at, toys.ravel()[: search.toys])
 
     def scores(self) -> Floats:

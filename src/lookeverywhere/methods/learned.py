@@ -1,12 +1,16 @@
 """A search that trains models on some events, cuts on their scores and counts."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
+from numbers import Real
+from typing import Any, Protocol
 
 import numpy as np
 
 from lookeverywhere.arrays import Array, Bools, Floats, Ints
+from lookeverywhere.errors import InputError
 from lookeverywhere.methods.finding import Selection, TooFewEventsError
 from lookeverywhere.methods.global_tests import (
     CountingFinding,
@@ -15,10 +19,10 @@ from lookeverywhere.methods.global_tests import (
     TierTest,
     ToyTest,
 )
-from lookeverywhere.methods.learners import Learner, Model
 from lookeverywhere.methods.sequential import weighted_count
-from lookeverywhere.methods.splits import Split
-from lookeverywhere.results.search import CutCount
+from lookeverywhere.methods.splits import Split, SplitMethod
+from lookeverywhere.options import CUTS, MethodOptions
+from lookeverywhere.results.search import CutCount, cut_label
 from lookeverywhere.runner.runner import Runner, StopAfter
 from lookeverywhere.samples.pool import Columns, Pool
 from lookeverywhere.stats.counting import conditional_log_pvalue, paper_log_pvalue, with_tolerance
@@ -31,17 +35,42 @@ _FEWEST_PER_BLOCK = 2
 Cuts = tuple[float | None, ...]
 
 
-@dataclass(frozen=True)
-class LearnedSearch:
-    make_learner: Callable[[Sequence[Array]], Learner]
-    order_matters: bool  # to the user, whose bins or estimator may take features by position
-    split: Split
-    cuts: Cuts
-    toys: int
-    tolerance: float
+# Scores some rows of encoded events. Higher is more like data.
+Model = Callable[[Any, Ints], Floats]
+
+
+class Learner(Protocol):
+    """Made from the pooled features alone, once for all folds and permutations."""
+
+    pooled: Any  # the pool, encoded
+
+    def encode(self, columns: Sequence[Array]) -> Any: ...
+
+    def fit(self, is_data: Bools, rows: Ints, rng: np.random.Generator) -> Model: ...
+
+
+class LearnedSearch(SplitMethod):
+    """A subclass gives its learner, and then works with every split."""
+
+    order_matters = False  # to the user, whose bins or estimator may take features by position
+
+    def __init__(self, options: MethodOptions, **settings: Any) -> None:
+        self.cuts: Cuts = (None,)
+        if "cuts" in self.own_options:
+            settings["cuts"] = self.cuts = _efficiencies(
+                CUTS if options.cuts is None else options.cuts
+            )
+        super().__init__(options, **settings)
+
+    @abstractmethod
+    def learner(self, columns: Sequence[Array]) -> Learner: ...
 
     def run(self, pool: Pool, runner: Runner, label: str = "") -> "LearnedFinding":
         return LearnedFinding(self, pool, runner, label)
+
+    def raw_names(self, data_events: int, template_events: int) -> list[str]:
+        cuts = self.usable_cuts(data_events, template_events)
+        return [f"raw, {cut_label(cut)}" for cut in cuts] if len(cuts) > 1 else ["raw"]
 
     def usable_cuts(self, data_events: int, template_events: int) -> Cuts:
         fewest = _FEWEST_PER_BLOCK * self.split.blocks
@@ -58,6 +87,13 @@ class LearnedSearch:
                 "events. Choose looser cuts, or use the kernel scan."
             )
         return tuple(cuts)
+
+
+def _efficiencies(cuts: Any) -> tuple[float, ...]:
+    values = list(cuts) if np.iterable(cuts) else [cuts]
+    if not values or not all(isinstance(cut, Real) and 0 < float(cut) < 1 for cut in values):
+        raise InputError(f"cuts are template efficiencies between 0 and 1, not {cuts!r}.")
+    return tuple(sorted(set(map(float, values)), reverse=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +164,7 @@ class LearnedFinding(CountingFinding):
         self.tolerance = search.tolerance
         cuts = search.usable_cuts(pool.data_events, pool.template_events)
         self.names = list(pool.columns) if search.order_matters else pool.canonical_names()
-        self.learner = search.make_learner([pool.columns[name] for name in self.names])
+        self.learner = search.learner([pool.columns[name] for name in self.names])
         self.training = training = _Training(
             self.learner, search.split, cuts, pool.is_data, runner, label
         )

@@ -9,7 +9,7 @@ import numpy as np
 from lookeverywhere.arrays import Bools, Floats, Ints
 from lookeverywhere.methods.description import describe
 from lookeverywhere.methods.finding import Finding
-from lookeverywhere.methods.procedure import Procedure
+from lookeverywhere.methods.method import Method
 from lookeverywhere.resonance.sidebands import Comparison, compare, on_scale_of
 from lookeverywhere.results.excess import Excess, FeatureHistograms
 from lookeverywhere.runner.runner import Runner
@@ -59,14 +59,14 @@ class BandSearch:
         cls,
         spectrum: Spectrum,
         bands: tuple[Ints, Ints, Ints],
-        procedure: Procedure,
+        method: Method,
         runner: Runner,
         label: str,
     ) -> "BandSearch":
         lower, inner, upper = bands
         rng = runner.stream(f"template{label}")
         comparison = compare(spectrum.columns, spectrum.mass, inner, lower, upper, rng)
-        finding = procedure.search.run(comparison.pool, runner, label)
+        finding = method.run(comparison.pool, runner, label)
         return cls(spectrum, comparison, finding, (lower, upper))
 
     def checked(self, log_pvalue: float, tolerance: float) -> float:

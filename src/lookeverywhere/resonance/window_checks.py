@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from lookeverywhere.methods.finding import LOG_THREE_SIGMA, TooFewEventsError
-from lookeverywhere.methods.procedure import Procedure
+from lookeverywhere.methods.method import Method
 from lookeverywhere.resonance.band_search import BandSearch, Spectrum
 from lookeverywhere.resonance.sidebands import Comparison
 from lookeverywhere.resonance.windows import Bands
@@ -17,7 +17,7 @@ _FEWEST_PER_BAND = 50
 
 
 def check_window(
-    spectrum: Spectrum, bands: Bands, procedure: Procedure, blind: bool, runner: Runner
+    spectrum: Spectrum, bands: Bands, method: Method, blind: bool, runner: Runner
 ) -> tuple[Window, BandSearch | None]:
     far_below, below, inside, above, far_above = spectrum.rows_between(bands.edges)
     window = Window(low=bands.low, high=bands.high, events=None if blind else len(inside))
@@ -31,18 +31,18 @@ def check_window(
             sides = far_below, np.concatenate([below, above]), far_above
             label = f" for the closure of {bands}"
             window, closure = _with_closure(
-                window, BandSearch.run(spectrum, sides, procedure, runner, label)
+                window, BandSearch.run(spectrum, sides, method, runner, label)
             )
         if blind:
             return window, None
         if len(inside) < _FEWEST_PER_BAND:
             reason = f"the window has under {_FEWEST_PER_BAND} events"
             return replace(window, closed=False, reason=reason), None
-        test = BandSearch.run(spectrum, (below, inside, above), procedure, runner, f" for {bands}")
+        test = BandSearch.run(spectrum, (below, inside, above), method, runner, f" for {bands}")
     except TooFewEventsError:
         return replace(window, closed=False, reason="too few events for this method"), None
     test = replace(test, closure=closure)
-    pvalue, tolerance = test.finding.pvalue, procedure.search.tolerance
+    pvalue, tolerance = test.finding.pvalue, method.settings["tolerance"]
     log_pvalue = test.checked(pvalue.log, tolerance)
     is_limit = pvalue.limited_by_toys and test.checked(-math.inf, tolerance) < log_pvalue
     if window.closed:

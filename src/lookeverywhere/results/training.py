@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -73,8 +72,9 @@ class TrainingResult(Result):
     @property
     def model(self) -> Any:
         """The fitted estimator."""
-        # Imported on first use, so that a result opens without JAX.
-        return import_module("lookeverywhere.models.nn.loading").from_arrays(self.model_arrays)
+        from lookeverywhere.models.nn.loading import from_arrays  # late: a result opens without JAX
+
+        return from_arrays(self.model_arrays)
 
     def score(self, events: Any, *, where: str | None = None) -> Floats:
         """Score other events, such as the observed ones, just as the held-out ones were.
@@ -82,7 +82,9 @@ class TrainingResult(Result):
         `events` is any input that `train` takes. The training's features and selection apply,
         unless `where` gives another selection. The scores are in the input's order.
         """
-        return import_module("lookeverywhere.training.score").score(self, events, where)
+        from lookeverywhere.training.score import score
+
+        return score(self.model, self.features, self.provenance.options, events, where)
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the result and its report, the held-out scores as Parquet, and `model.npz`."""

@@ -1,8 +1,8 @@
 """One training: split the events, fit the network, and measure it on the held-out ones."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone, is_classifier
@@ -10,7 +10,8 @@ from sklearn.metrics import roc_curve
 
 from lookeverywhere.arrays import Array, Floats, Ints
 from lookeverywhere.errors import InputError
-from lookeverywhere.training.inputs import Sample
+from lookeverywhere.events import Events
+from lookeverywhere.training.twins import twins_of
 
 Scores = dict[str, Floats]  # the column "score" and, if weighted, "weight"
 
@@ -20,35 +21,53 @@ class Training:
     """What is the same in every retraining."""
 
     estimator: Any
-    samples: dict[str, Sample]
+    samples: dict[str, Events]  # "background", then "signal" if there is one
     held_out: float
-    hypotheses: dict[str, Any] | None  # the yields and the alternative, for `significance`
+    test: Callable[..., Any] | None  # `significance`, with the yields and the alternative
+    twins: Ints | None  # for each signal event, the same event in the background, or -1
+
+    @classmethod
+    def of(
+        cls,
+        estimator: Any,
+        samples: dict[str, Events],
+        held_out: float,
+        test: Callable[..., Any] | None,
+    ) -> Self:
+        twins = (
+            twins_of(samples["signal"], samples["background"]) if is_classifier(estimator) else None
+        )
+        return cls(estimator, samples, held_out, test, twins)
 
     def new_model(self, rng: np.random.Generator) -> Any:
         return clone(self.estimator).set_params(random_state=int(rng.integers(2**53)))
 
     def fit(self, model: Any, rng: np.random.Generator) -> dict[str, Ints]:
         """Fit `model` on a fresh split, and return each sample's held-out events."""
-        # One seed for both: where the signal is the background reweighted, an event must not be
-        # held out in one role and trained on in the other.
         seed = rng.integers(2**53)
         trained: dict[str, Ints] = {}
         held_out: dict[str, Ints] = {}
         for role, sample in self.samples.items():
-            if role == "signal" and not is_classifier(model):
-                held_out[role] = np.arange(len(sample.rows))
+            if role == "signal" and self.twins is None:
+                held_out[role] = np.arange(len(sample))
             else:
-                trained[role], held_out[role] = self._split(sample, np.random.default_rng(seed))
-        inputs = np.concatenate([self.samples[role].inputs[at] for role, at in trained.items()])
+                trained[role], held_out[role] = self._split(
+                    sample, seed, held_out.get("background")
+                )
+        inputs = np.concatenate([self.samples[role].matrix()[at] for role, at in trained.items()])
         weights = [_training_weights(self.samples[role], at) for role, at in trained.items()]
         labels = np.repeat(np.arange(len(weights)), [len(one) for one in weights])
         model.fit(inputs, labels if is_classifier(model) else None, np.concatenate(weights))
         return held_out
 
-    def _split(self, sample: Sample, rng: np.random.Generator) -> tuple[Ints, Ints]:
-        order = rng.permutation(len(sample.rows))
-        count = round(self.held_out * len(order))
-        held_out, trained = np.sort(order[:count]), order[count:]
+    def _split(self, sample: Events, seed: Any, held_background: Ints | None) -> tuple[Ints, Ints]:
+        order = np.random.default_rng(seed).permutation(len(sample))
+        is_held = np.arange(len(order)) < round(self.held_out * len(order))
+        if held_background is not None and self.twins is not None:
+            # The network remembers an event that it trained on, in whichever sample it returns.
+            twins = self.twins[order]
+            is_held = np.where(twins < 0, is_held, np.isin(twins, held_background))
+        held_out, trained = np.sort(order[is_held]), order[~is_held]
         for part in (trained, held_out):
             if len(part) < 2 or (sample.weights is not None and sample.weights[part].sum() <= 0):
                 raise InputError(
@@ -60,7 +79,7 @@ class Training:
     def scores(self, model: Any, held_out: Mapping[str, Ints]) -> dict[str, Scores]:
         scores = {}
         for role, at in held_out.items():
-            inputs, weights = self.samples[role].inputs, self.samples[role].weights
+            inputs, weights = self.samples[role].matrix(), self.samples[role].weights
             scores[role] = {"score": scores_of(model, inputs[at])}
             if weights is not None:  # scaled, so that they still add up to the sample's yield
                 scores[role]["weight"] = weights[at] * (weights.sum() / weights[at].sum())
@@ -72,10 +91,8 @@ class Training:
             return {}
         roc = efficiencies(scores)
         figures = {"auc": float(np.trapezoid(roc["signal"], roc["background"]))}
-        if self.hypotheses is not None:
-            from lookeverywhere.verbs.significance import significance
-
-            test = significance(scores["background"], scores["signal"], **self.hypotheses, rng=0)
+        if self.test is not None:
+            test = self.test(scores["background"], scores["signal"])
             figures["expected_significance"] = test.expected_significance
             figures["known_templates_significance"] = test.llr.expected
         return figures
@@ -127,7 +144,7 @@ def _weights(scores: Scores) -> Floats:
     return scores.get("weight", np.ones(len(scores["score"])))
 
 
-def _training_weights(sample: Sample, at: Ints) -> Floats:
+def _training_weights(sample: Events, at: Ints) -> Floats:
     """Weights that add up to 1, so that both classes count alike.
 
     A negative weight would reward a wrong answer without limit, so its magnitude is taken.

@@ -1,40 +1,41 @@
 """Score new events with the model of a finished training."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
-from lookeverywhere.arrays import Array, Floats
+from lookeverywhere.arrays import Floats
 from lookeverywhere.errors import refuse_options
-from lookeverywhere.files.reader import Source, column_names, read, read_array
+from lookeverywhere.events import Events
+from lookeverywhere.files.reader import Source, column_names, read_array, read_samples
 from lookeverywhere.files.sources import source_name
 from lookeverywhere.files.table import positions
 from lookeverywhere.models.nn.cnn import check_image_shape, check_images
-from lookeverywhere.results.training import TrainingResult
 from lookeverywhere.training.fit import scores_of
-from lookeverywhere.training.inputs import check_finite
 
 _ROLE = "the events to score"
 
 
-def score(training: TrainingResult, source: Source, where: str | None) -> Floats:
-    model, name = training.model, source_name(source, _ROLE)
-    if training.network == "cnn":
+def score(
+    model: Any,
+    names: tuple[str, ...],
+    options: Mapping[str, Any],
+    source: Source,
+    where: str | None,
+) -> Floats:
+    """`names` are the features of the training, and `options` those that it recorded."""
+    if options["model"] == "cnn":
         refuse_options("images", where=where)
-        inputs = check_images(read_array(source, _ROLE), name)
-        check_image_shape(inputs, model.image_shape_, name)
-        check_finite(name, inputs, np.arange(len(inputs)))
+        name = source_name(source, _ROLE)
+        images = check_images(read_array(source, _ROLE), name)
+        check_image_shape(images, model.image_shape_, name)
+        events = Events({"image": images}, name).checked(0)
     else:
-        inputs = _features(training, source, where)
+        features, unnamed = options["features"], positions(len(names))
+        if features is None:
+            features = unnamed if column_names(source) == unnamed else names
+        where = options["where"] if where is None else where
+        (events,) = read_samples({_ROLE: source}, features=features, where=where, fewest=0)
     # An observation may well hold no event.
-    return scores_of(model, inputs) if len(inputs) else np.empty(0)
-
-
-def _features(training: TrainingResult, source: Source, where: str | None) -> Array:
-    options = training.provenance.options
-    features = options["features"]
-    if features is None:
-        unnamed = positions(len(training.features))
-        features = unnamed if column_names(source) == unnamed else training.features
-    table = read(source, features, where=options["where"] if where is None else where)
-    inputs = table.to_numpy(np.float32)
-    check_finite(source_name(source, _ROLE), inputs, table.index.to_numpy(), training.features)
-    return inputs
+    return scores_of(model, events.matrix()) if len(events) else np.empty(0)

@@ -1,27 +1,49 @@
-"""The `demo` verb: a search for a signal hidden in generated events, and a control without it."""
+"""The `demo` verb."""
 
 from __future__ import annotations  # keeps help() readable
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from lookeverywhere.datasets import dijets
-from lookeverywhere.errors import check_count
-from lookeverywhere.results.pvalue import format_pvalue, format_sigma
-from lookeverywhere.results.search import SearchResult
-from lookeverywhere.verbs.frame import Folder
+from lookeverywhere import options as opt
+from lookeverywhere.options import documented
 from lookeverywhere.verbs.search import search
+
+if TYPE_CHECKING:
+    from lookeverywhere.results.search import SearchResult
 
 EVENTS = 50_000
 SIGNAL_EVENTS = 200
 
 
+@documented
 def demo(
-    *, rng: int = 0, jobs: int | None = None, out: Folder = None, overwrite: bool = False
+    *,
+    rng: opt.Seed = 0,
+    jobs: opt.Jobs = None,
+    out: opt.Out = None,
+    overwrite: opt.Overwrite = False,
 ) -> SearchResult:
-    """Hide a signal in generated dijet events and search for it. The options are `search`'s."""
-    seed = check_count("The seed", rng, least=0)
+    """Hide a signal in generated events and find it. Needs no input.
+
+    Returns
+    -------
+    SearchResult
+        Its notes compare it with a search of events that hold no signal.
+
+    Examples
+    --------
+    >>> import lookeverywhere as le
+    >>> le.demo().significance > 5
+    True
+    """
+    import numpy as np
+
+    from lookeverywhere.datasets import dijets
+    from lookeverywhere.results.pvalue import format_pvalue, format_sigma
+    from lookeverywhere.verbs.frame import seed_of
+
+    seed = seed_of(rng)
     generator = np.random.default_rng(seed)
     data, template, background = (
         dijets(EVENTS, signal_events, rng=generator) for signal_events in (SIGNAL_EVENTS, 0, 0)

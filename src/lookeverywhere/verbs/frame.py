@@ -1,6 +1,5 @@
 """The frame around every verb: its seed, its workers and its output folder."""
 
-import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -12,6 +11,7 @@ import numpy as np
 
 from lookeverywhere.arrays import Array
 from lookeverywhere.errors import InputError, check_count
+from lookeverywhere.options import Run, Seed
 from lookeverywhere.results import storage
 from lookeverywhere.results.base import Result
 from lookeverywhere.runner.checkpoints import Checkpoints, Header, read_headers
@@ -19,8 +19,6 @@ from lookeverywhere.runner.cores import check_jobs, one_thread
 from lookeverywhere.runner.provenance import Provenance
 from lookeverywhere.runner.runner import Runner
 
-Seed = int | np.integer[Any] | np.random.SeedSequence | np.random.Generator | None
-Folder = str | os.PathLike[str] | None
 SomeResult = TypeVar("SomeResult", bound=Result)
 
 LOCK_FILE = ".lock"
@@ -32,32 +30,28 @@ def run_verb(
     *,
     options: Mapping[str, Any],
     inputs: Mapping[str, Iterable[Array]],
-    rng: Seed,
-    jobs: int | None,
-    out: Folder,
-    overwrite: bool,
-    client: Any = None,
+    run: Run,
 ) -> SomeResult:
     """Call `compute` with a runner and the record of this run, and save its result in `out`.
 
     The runner keeps its toys in `out` too, and takes up those that an earlier call left there.
     """
-    threads = check_jobs(jobs)
+    threads, client, overwrite = check_jobs(run.jobs), run.client, run.overwrite
     if client is not None:
         from lookeverywhere.runner.cluster import check_client
 
         check_client(client)
-    provenance = Provenance.record(verb, options, _seed(rng), inputs)
-    if out is None:
+    provenance = Provenance.record(verb, options, seed_of(run.rng), inputs)
+    if run.out is None:
         with one_thread():
             return compute(Runner(provenance.seed, threads, client), provenance)
 
-    folder = Path(out)
+    folder = Path(run.out)
     with _locked(folder):
         if overwrite:
             header = Header(provenance, replaces=_saved_run(folder))
         else:
-            header = _continued(folder, provenance, any_seed=rng is None)
+            header = _continued(folder, provenance, any_seed=run.rng is None)
         checkpoints = Checkpoints(folder, header, overwrite=overwrite)
         runner = Runner(header.provenance.seed, threads, client, checkpoints)
         with one_thread():
@@ -67,7 +61,7 @@ def run_verb(
     return result
 
 
-def _seed(rng: Seed) -> int:
+def seed_of(rng: Seed) -> int:
     if isinstance(rng, int | np.integer):
         return check_count("The seed", rng, least=0)
     try:

@@ -3,16 +3,13 @@
 from __future__ import annotations  # keeps help() readable
 
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Annotated
 
-import numpy as np
-from numpy.typing import ArrayLike
-
+from lookeverywhere import options as opt
 from lookeverywhere.errors import (
     InputError,
     check_choice,
@@ -20,101 +17,146 @@ from lookeverywhere.errors import (
     check_positive,
     refuse_options,
 )
-from lookeverywhere.files.reader import Source
-from lookeverywhere.likelihood.analysis import analyse
-from lookeverywhere.likelihood.coupling import CouplingCurve
-from lookeverywhere.likelihood.inputs import read_inputs, replacement_yield, yields_of
-from lookeverywhere.likelihood.templates import build_model
-from lookeverywhere.report.exports import check_export, write_export
-from lookeverywhere.results.significance import Alternative, SignificanceResult
-from lookeverywhere.runner.provenance import Provenance
-from lookeverywhere.runner.runner import Runner
-from lookeverywhere.verbs.frame import Folder, Seed, run_verb
+from lookeverywhere.options import Option, documented
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from lookeverywhere.files.sources import Source
+    from lookeverywhere.results.significance import Alternative, SignificanceResult
+    from lookeverywhere.runner.provenance import Provenance
+    from lookeverywhere.runner.runner import Runner
 
 MOST_TOYS = 10_000_000
+MODEL, EXTRAS = "Model", "More results"
+
+Background = Annotated[
+    "Source | Sequence[Source]",
+    opt.sample(
+        "Scores, or a UHI histogram, of simulated background that the model was not trained on. "
+        "Several samples may each have their own yield.",
+        list[str],
+    ),
+]
+Signal = Annotated["Source", opt.sample("The same, of simulated signal.")]
+Observed = Annotated["Source | None", opt.sample("The same, of any number of observed events.")]
+Backgrounds = float | Sequence[float] | None
+BackgroundYield = Annotated[
+    Backgrounds,
+    Option(
+        "Expected events after where and before cut: of all the samples, or of each. Without it, "
+        "histograms are used as they are.",
+        opt.numbers,
+        "B[,B...]",
+        opt.YIELDS,
+    ),
+]
+BackgroundCrossSection = Annotated[
+    Backgrounds, Option("In fb, in place of the yield.", opt.numbers, "FB[,FB...]", opt.YIELDS)
+]
+SignalCrossSection = Annotated[
+    float | None,
+    Option("In fb, in place of the yield: the whole sample's.", float, "FB", opt.YIELDS),
+]
+Luminosity = Annotated[float | None, Option("Integrated, in 1/fb.", float, "L", opt.YIELDS)]
+Hypothesis = Annotated["Alternative", opt.ALTERNATIVE]
+Score = Annotated[
+    str | None,
+    Option(
+        "A column or expression; by default 'score', or the only one.", str, "COLUMN", opt.INPUT
+    ),
+]
+ObservedWeight = Annotated[
+    str | None,
+    Option("1, if observed events count once though their file has weights.", str, "1", opt.INPUT),
+]
+Histograms = Annotated[
+    bool,
+    Option(
+        "The inputs hold events per bin, with an optional column 'variance', or are FILE.root:TH1.",
+        bool,
+        panel=opt.INPUT,
+    ),
+]
+Bins = Annotated[
+    "int | ArrayLike | None",
+    Option(
+        "Equal bins, or edges. By default, edges follow the outermost 25, 50, 100, ... background "
+        "events.",
+        opt.count_or_edges,
+        "N|A,B,...",
+        MODEL,
+    ),
+]
+Cut = Annotated[
+    float | None, Option("Keep the signal's side of this score.", float, "SCORE", MODEL)
+]
+Uncertainty = Annotated[
+    float, Option("Of the background's yield: 0.1 for 10 %.", float, "FRACTION", MODEL)
+]
+SimulationStatistics = Annotated[
+    bool,
+    Option(
+        "Whether the finite size of the simulation counts. Without it the p-value is too small, "
+        "unless the template is known by other means.",
+        bool,
+        panel=MODEL,
+    ),
+]
+Limit = Annotated[bool, Option("Set CLs upper limits on the signal strength.", bool, panel=EXTRAS)]
+Level = Annotated[float | None, Option("Of the limits; 0.95 by default.", float, "LEVEL", EXTRAS)]
+Coupling = Annotated[
+    float | None,
+    Option("The signal sample's c. Fit and limits are quoted in it.", float, "C", EXTRAS),
+]
+CouplingTerms = Annotated[
+    Sequence[float] | None,
+    Option("a and b in cross-section = background's + a c + b c^2.", opt.numbers, "A,B", EXTRAS),
+]
+Toys = Annotated[
+    int | None, Option("Pseudo-experiments, as a check and for the tail of q0.", int, "N", EXTRAS)
+]
+Export = Annotated[
+    opt.FilePath | None,
+    Option("Write a pyhf workspace (.json) or histograms (.root).", str, "FILE", opt.RUN, "path"),
+]
 
 
+@documented
 def significance(
-    background: Source | Sequence[Source],
-    signal: Source,
+    background: Background,
+    signal: Signal,
     *,
-    observed: Source | None = None,
-    background_yield: float | Sequence[float] | None = None,
-    signal_yield: float | None = None,
-    background_cross_section: float | Sequence[float] | None = None,
-    signal_cross_section: float | None = None,
-    luminosity: float | None = None,
-    alternative: Alternative = "additive",
-    score: str | None = None,
-    background_weight: str | ArrayLike | None = None,
-    signal_weight: str | ArrayLike | None = None,
-    where: str | None = None,
-    histograms: bool = False,
-    bins: int | ArrayLike | None = None,
-    cut: float | None = None,
-    background_uncertainty: float = 0.0,
-    simulation_statistics: bool = True,
-    limit: bool = False,
-    confidence_level: float | None = None,
-    coupling: float | None = None,
-    coupling_terms: Sequence[float] | None = None,
-    toys: int | None = None,
-    export: str | os.PathLike[str] | None = None,
-    rng: Seed = None,
-    jobs: int | None = None,
-    client: Any = None,
-    out: Folder = None,
-    overwrite: bool = False,
+    observed: Observed = None,
+    background_yield: BackgroundYield = None,
+    signal_yield: opt.SignalYield = None,
+    background_cross_section: BackgroundCrossSection = None,
+    signal_cross_section: SignalCrossSection = None,
+    luminosity: Luminosity = None,
+    alternative: Hypothesis = "additive",
+    score: Score = None,
+    background_weight: opt.Weight = None,
+    signal_weight: opt.Weight = None,
+    observed_weight: ObservedWeight = None,
+    where: opt.Where = None,
+    histograms: Histograms = False,
+    bins: Bins = None,
+    cut: Cut = None,
+    background_uncertainty: Uncertainty = 0.0,
+    simulation_statistics: SimulationStatistics = True,
+    limit: Limit = False,
+    confidence_level: Level = None,
+    coupling: Coupling = None,
+    coupling_terms: CouplingTerms = None,
+    toys: Toys = None,
+    export: Export = None,
+    rng: opt.Seed = None,
+    jobs: opt.Jobs = None,
+    client: opt.Client = None,
+    out: opt.Out = None,
+    overwrite: opt.Overwrite = False,
 ) -> SignificanceResult:
-    """Significances and limits from the scores that a frozen model gives to events.
-
-    Parameters
-    ----------
-    background, signal : path, array, table or UHI histogram
-        Scores of simulated events that the model was not trained on. `background` may be a list
-        of samples, each with its own yield.
-    observed : path, array, table or UHI histogram, optional
-        Scores of the observed events; there may be none.
-    background_yield, signal_yield : float
-        The expected background and the excess over it, after `where` and before `cut`.
-        Histograms are used as they are unless a yield is given.
-    background_cross_section, signal_cross_section, luminosity : float, optional
-        In place of yields: in fb and 1/fb.
-    alternative : {"additive", "replacement"}
-        Whether the signal sample adds to the background, or takes its place as an EFT sample
-        does. Either way the alternative expects `background_yield` + `signal_yield` events, so
-        that may be 0 or negative under replacement. A cross-section is that of the whole sample.
-    score : str, optional
-        The column or expression to use. By default ``score``, or else the only column.
-    background_weight, signal_weight : str or array, optional
-        A column, an expression or one weight per event. By default ``weight``, if there is one.
-    where : str, optional
-        Keep only the events that pass.
-    histograms : bool
-        Take plain arrays and files as events per bin, with an optional column ``variance``.
-    bins : int or sequence, optional
-        A number of equal bins, or edges. By default, edges follow the outermost 25, 50, 100, ...
-        background events.
-    cut : float, optional
-        Keep only the scores on the signal's side of this value.
-    background_uncertainty : float
-        The relative uncertainty of the background's yield: 0.1 for 10 %.
-    simulation_statistics : bool
-        Count the finite size of the simulated background. Turn it off only if the template is
-        known by other means, or the p-value will be too small.
-    limit : bool
-        Also set CLs upper limits on the signal strength, at `confidence_level` (0.95).
-    coupling, coupling_terms : float, and a pair of floats, optional
-        The coupling c of the signal sample, and a and b in cross-section = background's + a c +
-        b c^2. The fit and the limits are then also quoted in c.
-    toys : int, optional
-        Also draw this many pseudo-experiments, as a cross-check and for the tail of q0.
-    export : path, optional
-        Write the model as a pyhf workspace (``.json``) or as histograms (``.root``).
-    rng, jobs, client : optional
-        The seed, the number of threads and a Dask client, all for `toys`.
-    out : path, optional
-        A folder for the result and the report. `overwrite` replaces another run or `export`.
+    """What significance or limit do my classifier's or autoencoder's scores give?
 
     Returns
     -------
@@ -123,12 +165,26 @@ def significance(
         under the background alone, of data at least as signal-like as `observed`, ties included.
         Both include all nuisances.
 
+    References
+    ----------
+    .. [1] Khosa, Sanz and Soughton, "A simple guide from machine learning outputs to statistical
+       criteria in particle physics", arXiv:2203.03669.
+
     Examples
     --------
     >>> result = significance([3.0], [8.0], observed=[9], histograms=True)
     >>> round(result.expected_significance, 2), round(result.significance, 2)
     (3.44, 2.67)
     """
+    import numpy as np
+
+    from lookeverywhere.likelihood.analysis import analyse
+    from lookeverywhere.likelihood.coupling import CouplingCurve
+    from lookeverywhere.likelihood.inputs import read_inputs, replacement_yield, yields_of
+    from lookeverywhere.likelihood.templates import build_model
+    from lookeverywhere.report.exports import check_export, write_export
+    from lookeverywhere.verbs.frame import run_verb
+
     check_choice("alternative", alternative, ("additive", "replacement"))
     luminosity = None if luminosity is None else check_positive("luminosity", luminosity)
     level = _confidence_level(limit, confidence_level)
@@ -156,7 +212,7 @@ def significance(
         signal,
         observed,
         yields,
-        (background_weight, signal_weight),
+        (background_weight, signal_weight, observed_weight),
         histograms=histograms,
         score=score,
         where=where,
@@ -196,11 +252,7 @@ def significance(
         compute,
         options=options,
         inputs=inputs.arrays(),
-        rng=rng,
-        jobs=jobs,
-        client=client,
-        out=out,
-        overwrite=overwrite,
+        run=opt.Run(rng, jobs, client, out, overwrite),
     )
     if export is not None:
         write_export(result, Path(export))

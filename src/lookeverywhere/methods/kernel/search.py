@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from lookeverywhere.methods.kernel.mixture import Mixture, Tail, sample_tail
 from lookeverywhere.methods.kernel.posterior import Posterior, ToleranceResponse
 from lookeverywhere.methods.kernel.regions import size_share
 from lookeverywhere.methods.kernel.screening import best_subset
+from lookeverywhere.methods.method import Method, toy_count
+from lookeverywhere.options import DRAWS, MethodOptions
 from lookeverywhere.results.search import NullCurve
 from lookeverywhere.runner.runner import Runner
 from lookeverywhere.samples.pool import Columns, Pool
@@ -28,9 +31,21 @@ _INSIDE = 0.25  # the weight from which an event counts as inside a region
 
 
 @dataclass(frozen=True)
-class KernelSearch:
+class KernelSearch(Method):
     toys: int
     tolerance: float
+
+    @classmethod
+    def takes(cls, options: MethodOptions) -> set[str]:
+        return {"toys"}
+
+    @classmethod
+    def from_options(cls, options: MethodOptions) -> Self:
+        return cls(toy_count(options.toys, DRAWS), options.tolerance)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {"method": "kernel", "toys": self.toys, "tolerance": self.tolerance}
 
     def run(self, pool: Pool, runner: Runner, label: str = "") -> "KernelFinding":
         if len(pool.columns) > MOST_FEATURES:

@@ -1,0 +1,79 @@
+"""How every verb reads its samples: with the weight rule, without bookkeeping, on one grid."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+from lookeverywhere.errors import InputError
+from lookeverywhere.events import Events
+from lookeverywhere.files.reader import (
+    Names,
+    Source,
+    Weights,
+    column_names,
+    read_samples,
+    split_names,
+)
+from lookeverywhere.files.table import folded, listing
+from lookeverywhere.samples.labels import is_bookkeeping, is_counter
+from lookeverywhere.samples.rounding import on_common_grids
+from lookeverywhere.samples.weights import weights_of, without_zero_weights
+
+
+def load_samples(
+    sources: Mapping[str, Source],
+    weights: Mapping[str, Weights],
+    features: Names = None,
+    exclude: Names = None,
+    where: str | None = None,
+    *,
+    also: Sequence[str] = (),
+    fewest: int = 2,
+    alike: bool = False,
+) -> list[Events]:
+    """A sample for each role. `alike` says that two samples have one distribution if all is well.
+
+    The other options are those of `read_samples`.
+    """
+    columns = {role: column_names(source, role) for role, source in sources.items()}
+    asked_for = [*split_names(features), *also]
+    weights = {
+        role: weights_of(source, role, weights.get(role), columns[role], asked_for)
+        for role, source in sources.items()
+    }
+    weight_names = {folded(one) for one in weights.values() if isinstance(one, str)}
+    left_out: list[str] = []
+    if features is None:
+        named = {folded(name) for name in (*split_names(exclude), *also)}
+        every = dict.fromkeys(name for one in columns.values() for name in one)
+        left_out = [name for name in every if is_bookkeeping(name) and folded(name) not in named]
+        exclude = [*split_names(exclude), *left_out]
+    read = partial(read_samples, sources, features=features, exclude=exclude, where=where)
+    samples = on_common_grids(
+        lambda adjust: read(weights=weights, also=also, fewest=fewest, adjust=adjust), alike
+    )
+    names = samples[0].names
+    if twice := [name for name in names if folded(name) in weight_names]:
+        raise InputError(
+            f"Column '{twice[0]}' holds the weights, so it cannot be a feature too. Leave it out "
+            "of the features, or give 1 as the weights."
+        )
+    if features is None:
+        counters = [
+            name
+            for name in names[: len(names) - len(also)]
+            if any(is_counter(sample.columns[name]) for sample in samples)
+        ]
+        if len(counters) < len(names) - len(also):
+            samples = [_without(sample, counters) for sample in samples]
+            left_out += counters
+    if left_out := [name for name in left_out if folded(name) not in weight_names]:
+        samples[0] = samples[0].noting(
+            f"Left out {listing(left_out)}, as weights, labels or event numbers. To use one as a "
+            "feature, list it in features."
+        )
+    return [without_zero_weights(sample, fewest) for sample in samples]
+
+
+def _without(sample: Events, names: list[str]) -> Events:
+    return replace(sample, columns={x: one for x, one in sample.columns.items() if x not in names})

@@ -1,0 +1,222 @@
+"""A column that is rounded in one sample only fakes an excess, so round it alike in all.
+
+That happens to the stored values, before an expression or a cut can hide their grid.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lookeverywhere.arrays import Array, Bools, Floats
+from lookeverywhere.events import Events
+from lookeverywhere.files.reader import Adjust
+from lookeverywhere.files.table import folded
+
+_PROBE = 4000  # values that show a column's grid
+_COMPARED = 200_000  # events that show which way it was rounded
+_MANY_VALUES = 10  # fewer are a grid only beside a continuous column
+_LOG_NO_CHANCE = math.log(1e-6)
+_ROUNDINGS: tuple[Callable[[Floats], Floats], ...] = (np.rint, np.floor, np.ceil, np.trunc)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Multiples of `step` from `offset`. With a `base`, a number of significant digits."""
+
+    step: float
+    offset: float = 0.0
+    base: int | None = None
+
+    def steps(self, values: Floats) -> Any:
+        if self.base is None:
+            return self.step
+        size = np.maximum(np.abs(values), 1e-30) * (1 + 2e-7)
+        return self.step * float(self.base) ** np.floor(np.log(size) / math.log(self.base))
+
+    def rounded(self, values: Floats, rounding: Callable[[Floats], Floats] = np.rint) -> Floats:
+        steps = self.steps(values)
+        return rounding((values - self.offset) / steps) * steps + self.offset
+
+    def holds(self, values: Floats) -> Bools:
+        """Which values lie on the grid, to single precision."""
+        allowed = np.minimum(2e-7 * (np.abs(values) + abs(self.offset)), 0.1 * self.steps(values))
+        return np.abs(self.rounded(values) - values) <= allowed
+
+
+def grid_of(probe: Floats) -> Grid | None:
+    """The coarsest grid that holds all values."""
+    values = np.unique(probe)
+    if len(values) < 3:
+        return None
+    some = values[:: 1 + len(values) // 20]  # which rule most grids out at once
+    fitting = [x for x in _grids(values) if x.holds(some).all() and x.holds(values).all()]
+    return max(fitting, key=lambda grid: _typical_step(grid, values), default=None)
+
+
+def _grids(values: Floats) -> Iterator[Grid]:
+    finest = Grid(1e-5, base=10)  # six digits, as printf writes them
+    if finest.holds(values[:: 1 + len(values) // 20]).all():
+        yield from (Grid(10.0**-digits, base=10) for digits in range(1, 6))
+    yield from (Grid(10.0**-decimals) for decimals in range(7))
+    if not (values.astype(np.float32).view(np.uint32) & 0x7F).any():
+        yield from (Grid(2.0**-bits, base=2) for bits in range(3, 17))
+    # Any other step: the least gap, made precise over the whole range.
+    gaps = np.diff(values)
+    step = (values[-1] - values[0]) / np.rint(gaps / gaps.min()).sum()
+    if len(values) >= 5 and step > 1e-5 * np.abs(values).max():
+        step = float(f"{step:.6g}") if abs(float(f"{step:.4g}") / step - 1) < 2e-6 else step
+        nearest = values[np.abs(values).argmin()]
+        yield Grid(step, round(nearest / step % 1, 4) % 1 * step)
+
+
+def _typical_step(grid: Grid | None, values: Floats) -> float:
+    return 0.0 if grid is None else math.exp(np.mean(np.log(grid.steps(values))))
+
+
+@dataclass(frozen=True)
+class _Mismatch:
+    grid: Grid
+    coarse: str  # the role whose grid it is
+    finer: dict[str, Grid | None]  # the roles to round, with their own grids
+
+
+def _mismatch(probes: dict[str, Floats], precisions: set[Any]) -> _Mismatch | None:
+    grids = {role: grid_of(probe) for role, probe in probes.items()}
+    for coarse in sorted(probes, key=lambda role: -_typical_step(grids[role], probes[role])):
+        if (grid := grids[coarse]) is None:
+            break
+        own = probes[coarse]
+        # A share of the other sample lies on the grid too, so a small sample may by chance.
+        most = 1.0 if len(np.unique(own)) >= _MANY_VALUES else 0.5
+        shares = {role: float(grid.holds(probe).mean()) for role, probe in probes.items()}
+        finer = {
+            role: grids[role]
+            for role, share in shares.items()
+            if share < most
+            and (most == 1 or len(np.unique(probes[role])) > 3 * _MANY_VALUES)
+            and len(own) * math.log(max(share, 0.2)) < _LOG_NO_CHANCE
+        }
+        is_whole = grid.base is None and grid.step % 1 == grid.offset == 0
+        if finer or (len(precisions) > 1 and min(shares.values()) == 1 and not is_whole):
+            return _Mismatch(grid, coarse, finer)
+    return None
+
+
+def on_common_grids(read: Callable[[Adjust], list[Events]], alike: bool = False) -> list[Events]:
+    """What `read` gives with each column on one grid. It is called again only if one is not.
+
+    If the two samples are `alike`, they also show whether the rounding went up or down.
+    """
+    probes: dict[str, dict[str, list[Floats]]] = defaultdict(lambda: defaultdict(list))
+    precisions: dict[str, set[Any]] = defaultdict(set)
+
+    def look(role: str, name: str, values: Any) -> Any:
+        if (numbers := _numbers(values)) is not None and len(numbers):
+            probe = np.asarray(numbers[:: 1 + len(numbers) // _PROBE], float)
+            probes[folded(name)][role].append(probe[np.abs(probe) < 1e30])
+            precisions[folded(name)].add(numbers.dtype)
+        return values
+
+    samples = read(look)
+    mismatches = {}
+    for name, by_role in probes.items():
+        joined = {role: np.concatenate(parts) for role, parts in by_role.items()}
+        joined = {role: probe for role, probe in joined.items() if len(probe)}
+        if len(joined) > 1 and (found := _mismatch(joined, precisions[name])):
+            mismatches[name] = found
+    if not mismatches:
+        return samples
+
+    def read_with(ways: dict[str, int]) -> list[Events]:
+        rng = np.random.default_rng(0)
+
+        def adjust(role: str, name: str, values: Any) -> Any:
+            found, numbers = mismatches.get(folded(name)), _numbers(values)
+            if found is None or numbers is None:
+                return values
+            rounding = _ROUNDINGS[ways.get(folded(name), 0)]
+            return _like(values, _rounded(numbers.astype(float), role, found, rounding, rng))
+
+        return read(adjust)
+
+    rounded = [name for name, found in mismatches.items() if found.finer]
+    ways = _best_ways(read_with, rounded) if alike and rounded else {}
+    samples = read_with(ways)
+    samples[0] = samples[0].noting(
+        *(
+            f"'{name}' lies on a coarser grid in the {mismatches[name].coarse}, so it was rounded "
+            f"to that grid in the {' and the '.join(mismatches[name].finer)} too."
+            for name in rounded
+        )
+    )
+    return samples
+
+
+def _rounded(
+    values: Floats,
+    role: str,
+    found: _Mismatch,
+    rounding: Callable[[Floats], Floats],
+    rng: np.random.Generator,
+) -> Floats:
+    with np.errstate(invalid="ignore", over="ignore"):
+        # Values on the grid pass through it as well, so that equal ones agree to the last bit.
+        stays, nearest = found.grid.holds(values), found.grid.rounded(values)
+        if role not in found.finer:
+            return nearest
+        if own := found.finer[role]:
+            # Spread over its own step, or a value halfway between two would always go one way.
+            values = values + own.steps(values) * (rng.random(len(values)) - 0.5)
+        return np.where(stays, nearest, found.grid.rounded(values, rounding))
+
+
+def _best_ways(
+    read_with: Callable[[dict[str, int]], list[Events]], names: list[str]
+) -> dict[str, int]:
+    """For each stored column, the rounding that makes the features that it feeds most alike."""
+    distances: dict[str, list[float]] = defaultdict(list)
+    for way in range(len(_ROUNDINGS)):
+        first, second = read_with(dict.fromkeys(names, way))
+        by_feature = {folded(name): _distance(name, first, second) for name in first.columns}
+        derived = sum(value**2 for name, value in by_feature.items() if name not in names)
+        for name in names:
+            distances[name].append(by_feature.get(name, derived))
+    return {name: int(np.argmin(values)) for name, values in distances.items()}
+
+
+def _distance(name: str, *samples: Events) -> float:
+    """Kolmogorov's, between the weighted samples."""
+    points = np.unique(samples[0].columns[name][:: 1 + len(samples[0]) // _PROBE])
+    below = []
+    for sample in samples:
+        some = slice(None, None, 1 + len(sample) // _COMPARED)
+        weights = None if sample.weights is None else sample.weights[some]
+        counts = np.bincount(
+            points.searchsorted(sample.columns[name][some]), weights, len(points) + 1
+        )
+        below.append(np.cumsum(counts) / counts.sum())
+    return float(np.abs(below[0] - below[1]).max())
+
+
+def _numbers(values: Any) -> Array | None:
+    """The numbers of a column, be it plain or a list per event."""
+    if not isinstance(values, np.ndarray):
+        import awkward as ak
+
+        if values.ndim != 2 or values.fields:
+            return None
+        values = ak.to_numpy(ak.flatten(values))
+    is_plain = values.ndim == 1 and values.dtype.kind in "fiu" and not np.ma.is_masked(values)
+    return np.asarray(values) if is_plain else None
+
+
+def _like(values: Any, numbers: Floats) -> Any:
+    if isinstance(values, np.ndarray):
+        return numbers
+    import awkward as ak
+
+    return ak.unflatten(numbers, ak.fill_none(ak.num(values), 0))
