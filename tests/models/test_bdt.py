@@ -16,7 +16,7 @@ from lookeverywhere.models.bdt.boosting import BoostingOptions, boost, fit_ensem
 from lookeverywhere.models.bdt.estimator import BDTClassifier
 from lookeverywhere.models.bdt.growing import empty_workspace
 from lookeverywhere.models.bdt.prediction import Ensemble
-from lookeverywhere.models.bdt.sampling import empty_sample, gather_codes
+from lookeverywhere.models.bdt.sampling import empty_half, gather_codes
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def fit_and_score(x, is_data, **options):
 
 def sample_of(binned, is_data, rows):
     marks = is_data[rows]
-    sample = empty_sample(int(marks.sum()), int((~marks).sum()), len(binned.codes))
+    sample = empty_half(int(marks.sum()), int((~marks).sum()), len(binned.codes))
     sample.data_rows[:], sample.template_rows[:] = rows[marks], rows[~marks]
     gather_codes(binned.codes, sample.rows, sample.codes)
     return sample
@@ -125,7 +125,6 @@ def test_a_score_depends_on_the_features_alone():
     some = np.random.default_rng(2).integers(9000, size=100)
     ensemble, binned = pickle.loads(pickle.dumps((ensemble, binned)))
     assert np.array_equal(ensemble.probabilities(binned, some), scores[some])
-    assert np.array_equal(ensemble.probabilities(binned.take(some), rows[:100]), scores[some])
     assert np.array_equal(ensemble.probabilities(binned.encode(x[some]), rows[:100]), scores[some])
     assert ensemble.probabilities(binned, rows[:0]).shape == (0,)
 

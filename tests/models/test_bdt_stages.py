@@ -12,7 +12,7 @@ from lookeverywhere.models.bdt.binning import bin_features
 from lookeverywhere.models.bdt.boosting import MAX_EVENTS
 from lookeverywhere.models.bdt.growing import empty_workspace, grow_tree
 from lookeverywhere.models.bdt.histogram import FixedPoint
-from lookeverywhere.models.bdt.sampling import deal, empty_sample
+from lookeverywhere.models.bdt.sampling import deal, empty_half
 from lookeverywhere.models.bdt.stopping import mean_loss
 from lookeverywhere.models.bdt.tree import BLOCK, LEAF, MAX_ODDS, MIN_ODDS, apply_tree
 
@@ -21,7 +21,7 @@ def test_bins_are_equally_filled_whatever_the_row_order():
     rng = np.random.default_rng(0)
     x = rng.exponential(size=(25_500, 3)).astype(np.float32)
     binned, order = bin_features(x), rng.permutation(len(x))
-    assert np.array_equal(bin_features(x[order]).codes, binned.take(order).codes)
+    assert np.array_equal(bin_features(x[order]).codes, binned.codes[:, order])
     for values, edges, codes in zip(x.T, binned.edges, binned.codes, strict=True):
         assert np.array_equal(codes, np.searchsorted(edges, values))
         assert np.all(abs(np.bincount(codes, minlength=255) - 100) <= 1)
@@ -63,7 +63,7 @@ def test_the_largest_sums_fit_their_integers(events):
 @pytest.mark.parametrize(("events", "max_leaves"), [(200, 31), (9001, 255), (5_000_000, 4)])
 def test_leaves_take_a_newton_step_and_prediction_finds_them_again(events, max_leaves):
     rng = np.random.default_rng(0)
-    sample = empty_sample(events // 3, events - events // 3, 2)
+    sample = empty_half(events // 3, events - events // 3, 2)
     sample.codes[:] = rng.integers(255, size=sample.codes.shape, dtype=np.uint8)
     sample.odds[:] = rng.random(events) + 0.01
     work, tree = empty_workspace(events, 2, max_leaves), np.zeros(max_leaves, LEAF)
@@ -78,7 +78,7 @@ def test_leaves_take_a_newton_step_and_prediction_finds_them_again(events, max_l
 
 
 def test_mean_loss_over_the_whole_range_of_odds():
-    sample = empty_sample(1500, 2001, 1)
+    sample = empty_half(1500, 2001, 1)
     log_odds = np.random.default_rng(0).uniform(np.log(MIN_ODDS), np.log(MAX_ODDS), 3501)
     sample.odds[:] = np.exp(log_odds)
     expected = np.logaddexp(0, np.where(np.arange(3501) < 1500, -log_odds, log_odds)).mean()

@@ -1,9 +1,9 @@
 """Bin edges at quantiles that never cut through tied values."""
 
 import numpy as np
-from numba import njit
 
 from lookeverywhere.arrays import Floats, Ints
+from lookeverywhere.jit import compiled
 
 # Values this close, relative to their size, are one value stored at two precisions.
 _SAME_VALUE = 2.5e-7
@@ -33,7 +33,7 @@ def bin_numbers(edges: Floats, values: Floats) -> Ints:
     return _bisect(padded, bits, np.ascontiguousarray(values))
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _bisect(edges: Floats, bits: int, values: Floats) -> Ints:
     """Without branches, which makes it several times faster than `searchsorted`."""
     numbers = np.empty(len(values), np.uint16)
@@ -43,8 +43,3 @@ def _bisect(edges: Floats, bits: int, values: Floats) -> Ints:
             number += (edges[np.uint64(number + (1 << bit) - 1)] <= values[index]) << bit
         numbers[index] = number
     return numbers
-
-
-# Numba sets itself up on its first call, and can crash if two threads make that call together.
-# All code that calls kernels from threads imports this module, so make the first call here.
-bin_numbers(np.zeros(1), np.zeros(1))

@@ -29,10 +29,6 @@ class BinnedFeatures:
     def __len__(self) -> int:
         return self.codes.shape[1]
 
-    def take(self, rows: Ints) -> "BinnedFeatures":
-        """The events in `rows`, in the same bins."""
-        return BinnedFeatures(self.codes.take(rows, axis=1), self.edges)
-
     def encode(self, features: Floats) -> "BinnedFeatures":
         """Other events, of shape (events, features), in the same bins."""
         return encode(features, self.edges)

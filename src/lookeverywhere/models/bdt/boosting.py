@@ -14,7 +14,7 @@ from lookeverywhere.models.bdt.binning import BinnedFeatures
 from lookeverywhere.models.bdt.growing import Workspace, empty_workspace, grow_tree
 from lookeverywhere.models.bdt.intrinsics import kernel
 from lookeverywhere.models.bdt.prediction import Ensemble, Member
-from lookeverywhere.models.bdt.sampling import Sample, deal, empty_sample, gather_codes
+from lookeverywhere.models.bdt.sampling import Half, deal, empty_half, gather_codes
 from lookeverywhere.models.bdt.stopping import has_improved, mean_loss
 from lookeverywhere.models.bdt.tree import (
     BLOCK,
@@ -86,8 +86,8 @@ def _fit_members(
     codes: Array, data_rows: Ints, template_rows: Ints, options: BoostingOptions, seeds: Ints
 ) -> list[Member]:
     n_data, n_template, features = len(data_rows), len(template_rows), len(codes)
-    training = empty_sample(n_data - n_data // 2, n_template - n_template // 2, features)
-    validation = empty_sample(n_data // 2, n_template // 2, features)
+    training = empty_half(n_data - n_data // 2, n_template - n_template // 2, features)
+    validation = empty_half(n_data // 2, n_template // 2, features)
     work = empty_workspace(len(training.rows), features, options.max_leaves)
     coins = np.empty(max(n_data, n_template), np.uint8)
     members = []
@@ -102,9 +102,7 @@ def _fit_members(
     return members
 
 
-def boost(
-    training: Sample, validation: Sample, work: Workspace, options: BoostingOptions
-) -> Member:
+def boost(training: Half, validation: Half, work: Workspace, options: BoostingOptions) -> Member:
     """Train one member."""
     prior_odds = _prior_odds(training)
     training.odds.fill(prior_odds)
@@ -127,16 +125,16 @@ def boost(
     return Member(prior_odds, trees[:n_trees].copy())
 
 
-def _prior_odds(sample: Sample) -> float:
-    n_template = len(sample.template_rows)
-    odds = sample.n_data / n_template if n_template else math.inf
+def _prior_odds(half: Half) -> float:
+    n_template = len(half.template_rows)
+    odds = half.n_data / n_template if n_template else math.inf
     return min(max(odds, float(MIN_ODDS)), float(MAX_ODDS))
 
 
 @kernel
 def _add_trees(
-    training: Sample,
-    validation: Sample,
+    training: Half,
+    validation: Half,
     work: Workspace,
     min_leaf_events: int,
     learning_rate: float,

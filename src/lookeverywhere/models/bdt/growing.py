@@ -19,7 +19,7 @@ from lookeverywhere.models.bdt.intrinsics import (
     kernel,
     move_events,
 )
-from lookeverywhere.models.bdt.sampling import Sample
+from lookeverywhere.models.bdt.sampling import Half
 from lookeverywhere.models.bdt.splitting import LAST, best_cut, events_up_to, newton_step
 from lookeverywhere.models.bdt.tree import MAX_ODDS, MIN_ODDS, NO_LEAF, padded
 from lookeverywhere.simd import aligned_zeros, count_bits, lowest_bit
@@ -61,15 +61,15 @@ def empty_workspace(events: int, features: int, max_leaves: int) -> Workspace:
 
 @kernel
 def grow_tree(
-    sample: Sample, work: Workspace, min_leaf_events: int, learning_rate: float, tree: Array
+    half: Half, work: Workspace, min_leaf_events: int, learning_rate: float, tree: Array
 ) -> bool:
     """Fill in `tree` and `work.leaves`. False if no cut lowers the loss, so there is no tree."""
     fixed, histograms, cuts = work.fixed, work.histograms, work.cuts
-    for event in range(len(sample.odds)):
+    for event in range(len(half.odds)):
         work.leaves[event] = 0
         work.events[event] = event
-    events = work.events[: len(sample.odds)]
-    fill_histogram(sample, events, fixed, work.chunk_odds, work.chunk_terms, histograms[0])
+    events = work.events[: len(half.odds)]
+    fill_histogram(half, events, fixed, work.chunk_odds, work.chunk_terms, histograms[0])
 
     n_leaves, parent = 1, 0
     for new in range(1, len(tree)):
@@ -85,9 +85,9 @@ def grow_tree(
             break
         tree[new].parent = parent
         _define_leaf(work, tree, new)
-        events = work.events[: _move_to_leaf(sample.codes, work, tree, new)]
+        events = work.events[: _move_to_leaf(half.codes, work, tree, new)]
         histogram = histograms[new]
-        fill_histogram(sample, events, fixed, work.chunk_odds, work.chunk_terms, histogram)
+        fill_histogram(half, events, fixed, work.chunk_odds, work.chunk_terms, histogram)
         subtract_histogram(histograms[parent], histogram)
         n_leaves += 1
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from lookeverywhere.arrays import Array, Floats, Ints
 from lookeverywhere.models.bdt.intrinsics import add_pair, kernel
-from lookeverywhere.models.bdt.sampling import Sample
+from lookeverywhere.models.bdt.sampling import Half
 
 SUMS = np.dtype([("gradient", np.int64), ("packed", np.int64)], align=True)
 SLOTS = 256  # the bins, rounded up to whole vectors
@@ -34,7 +34,7 @@ class FixedPoint(NamedTuple):
 
 @kernel
 def fill_histogram(
-    sample: Sample, events: Ints, fixed: FixedPoint, odds: Floats, terms: Array, histogram: Array
+    half: Half, events: Ints, fixed: FixedPoint, odds: Floats, terms: Array, histogram: Array
 ) -> None:
     """Set `histogram[feature, bin]` to the sums over the `events` in that bin or a lower one.
 
@@ -46,8 +46,8 @@ def fill_histogram(
             histogram[feature, slot].packed = 0
     for start in range(0, len(events), CHUNK):
         chunk = events[start : start + CHUNK]
-        _find_terms(sample, chunk, fixed, odds, terms)
-        _add_terms(sample.codes, chunk, terms, histogram)
+        _find_terms(half, chunk, fixed, odds, terms)
+        _add_terms(half.codes, chunk, terms, histogram)
     for feature in range(len(histogram)):
         gradient = packed = 0
         for slot in range(SLOTS):
@@ -66,17 +66,15 @@ def subtract_histogram(parent: Array, child: Array) -> None:
 
 
 @kernel
-def _find_terms(
-    sample: Sample, events: Ints, fixed: FixedPoint, odds: Floats, terms: Array
-) -> None:
+def _find_terms(half: Half, events: Ints, fixed: FixedPoint, odds: Floats, terms: Array) -> None:
     """The log loss has gradient p - y and hessian p (1 - p), where p = odds / (1 + odds)."""
     for index in range(len(events)):  # on its own, so that the next loop can use vectors
-        odds[index] = sample.odds[events[index]]
+        odds[index] = half.odds[events[index]]
     gradient_unit, hessian_unit = np.float32(GRADIENT_UNIT), np.float32(fixed.hessian_unit)
     for index in range(len(events)):
         p_template = np.float32(1) / (np.float32(1) + odds[index])
         p_data = odds[index] * p_template
-        gradient = -p_template if events[index] < sample.n_data else p_data
+        gradient = -p_template if events[index] < half.n_data else p_data
         terms[index].gradient = np.int32(np.rint(gradient * gradient_unit))
         hessian = np.int32(np.rint(p_data * p_template * hessian_unit))
         terms[index].packed = hessian << fixed.count_bits | 1

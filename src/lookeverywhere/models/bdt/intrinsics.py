@@ -3,13 +3,14 @@
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.extending import intrinsic
 
+from lookeverywhere.jit import compiled
 from lookeverywhere.simd import splat, vector_at
 
 # `_nrt=False` forbids allocation, and so spares each slice an atomic reference count.
-kernel = njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
+kernel = compiled(error_model="numpy", _nrt=False)
 
 WORD = 64  # events that `move_events` handles at once, one for each bit of its result
 

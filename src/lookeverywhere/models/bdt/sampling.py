@@ -3,16 +3,16 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from lookeverywhere.arrays import Array, Floats, Ints
+from lookeverywhere.jit import compiled
 from lookeverywhere.models.bdt.intrinsics import kernel
 from lookeverywhere.models.bdt.tree import padded
 from lookeverywhere.simd import aligned_zeros
 
 
-class Sample(NamedTuple):
-    """Events side by side in memory. The first `n_data` are data and the others template."""
+class Half(NamedTuple):
+    """A member's training or validation events. The first `n_data` are data, the rest template."""
 
     n_data: int
     rows: Ints
@@ -28,13 +28,13 @@ class Sample(NamedTuple):
         return self.rows[self.n_data :]
 
 
-def empty_sample(n_data: int, n_template: int, features: int) -> Sample:
+def empty_half(n_data: int, n_template: int, features: int) -> Half:
     events = n_data + n_template
     codes = aligned_zeros((features, padded(events)), np.uint8)
-    return Sample(n_data, np.empty(events, np.intp), codes, np.empty(events, np.float32))
+    return Half(n_data, np.empty(events, np.intp), codes, np.empty(events, np.float32))
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def deal(rows: Ints, rng: np.random.Generator, coins: Array, heads: Ints, tails: Ints) -> None:
     """Share `rows` between `heads` and `tails`, about equally long, with all ways equally likely.
 

@@ -3,11 +3,11 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from lookeverywhere.arrays import Floats
+from lookeverywhere.jit import compiled
 from lookeverywhere.models.bdt.intrinsics import kernel
-from lookeverywhere.models.bdt.sampling import Sample
+from lookeverywhere.models.bdt.sampling import Half
 
 MIN_IMPROVEMENT = 1e-7  # of the mean loss, as in scikit-learn
 
@@ -26,22 +26,22 @@ def has_improved(losses: Floats) -> bool:
     return improved
 
 
-@njit(nogil=True, cache=True, error_model="numpy", fastmath={"reassoc"})
-def mean_loss(sample: Sample) -> float:
+@compiled(error_model="numpy", fastmath={"reassoc"})
+def mean_loss(half: Half) -> float:
     """The mean of log(1 / p), where p is the probability given to an event's own class.
 
     Adding the exponents of 1 / p and multiplying its mantissas spares nearly all logarithms.
     """
     one = np.float32(1)
     total = 0.0
-    for start in range(0, len(sample.odds), EVENTS_PER_LOG):
-        odds = sample.odds[start : start + EVENTS_PER_LOG]
+    for start in range(0, len(half.odds), EVENTS_PER_LOG):
+        odds = half.odds[start : start + EVENTS_PER_LOG]
         exponents, mantissas = np.int64(0), np.float64(1)
         for event in range(len(odds)):
-            own_odds = odds[event] if event < sample.n_data - start else one
+            own_odds = odds[event] if event < half.n_data - start else one
             bits = np.float64((one + odds[event]) / own_odds).view(np.int64)
             exponent = (bits >> MANTISSA_BITS) - EXPONENT_BIAS
             exponents += exponent
             mantissas *= np.int64(bits - (exponent << MANTISSA_BITS)).view(np.float64)
         total += exponents * math.log(2) + math.log(mantissas)
-    return total / max(len(sample.odds), 1)
+    return total / max(len(half.odds), 1)
