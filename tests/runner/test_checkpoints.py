@@ -121,7 +121,7 @@ def test_another_run_is_refused_with_the_difference(small_verb, unfinished, chan
 
 
 def test_another_release_is_refused_but_not_a_patch(small_verb, unfinished, monkeypatch):
-    versions = provenance._versions()
+    versions = provenance.software_versions()
     monkeypatch.setitem(versions, "scipy", versions["scipy"] + ".1")
     small_verb(unfinished)
     monkeypatch.setitem(versions, "numpy", "99.0.0")

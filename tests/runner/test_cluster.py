@@ -2,11 +2,13 @@ import os
 import signal
 import socket
 import threading
+import time
 
 import numpy as np
 import pytest
 
 from lookeverywhere.errors import InputError, ToyError
+from lookeverywhere.runner.provenance import software_versions
 from lookeverywhere.runner.runner import Runner, StopAfter
 
 distributed = pytest.importorskip("distributed")
@@ -105,6 +107,51 @@ def test_toy_that_kills_every_worker_stops_the_run(own_client, monkeypatch):
         Runner(0, client=own_client).run(
             "draws", lambda *_: os.kill(os.getpid(), signal.SIGKILL), 1
         )
+
+
+def test_a_worker_with_other_versions_is_refused(own_client):
+    def pretend_versions(**versions):
+        software_versions().update(versions)
+
+    one_worker = [next(iter(own_client.nthreads()))]
+    runner, toy = Runner(0, client=own_client), lambda index, rng: time.sleep(0.01) or 0
+    own_client.run(pretend_versions, workers=one_worker, numpy=np.__version__ + ".1")
+    assert len(runner.run("draws", toy, 20)) == 20
+    for name in ("lookeverywhere", "numba", "python"):
+        own_client.run(pretend_versions, workers=one_worker, **{name: "0.0.1"})
+        with pytest.raises(InputError, match=f"A Dask worker has .*{name} 0.0.1, not "):
+            runner.run("draws", toy, 10_000)
+
+    missing = {"lookeverywhere.runner.cluster": None}
+    own_client.run(lambda: __import__("sys").modules.update(missing), workers=one_worker)
+    with pytest.raises(InputError, match="the same packages, in the same versions"):
+        runner.run("draws", toy, 20)
+
+
+def test_a_worker_that_joins_late_is_checked_too(own_client):
+    other_version = (
+        "from lookeverywhere.runner.provenance import software_versions\n"
+        "software_versions()['scipy'] = '0.0.1'"
+    )
+    local = own_client.cluster
+    local.new_spec["options"]["preload"] = [other_version]
+    series = cluster.Series("draws", lambda index, rng: time.sleep(0.01) or 0, 0)
+    with cluster.DaskWorkers(own_client, series) as workers:
+        local.scale(3)
+        own_client.wait_for_workers(3, timeout=120)
+        for index in range(30):
+            workers.submit(range(index, index + 9), 1.0)
+        with pytest.raises(InputError, match=r"scipy 0\.0\.1, not "):
+            for _ in range(30):
+                while workers.collect() is None:
+                    pass
+
+
+def test_local_workers_that_are_gone_for_good_are_not_waited_for(own_client):
+    for nanny in list(own_client.cluster.workers.values()):
+        own_client.cluster.sync(nanny.close)
+    with pytest.raises(ToyError, match="worker processes have died"):
+        Runner(0, client=own_client).run("draws", lambda index, rng: 0, 3)
 
 
 def test_local_cluster_refuses_a_client_without_its_key(client, monkeypatch):

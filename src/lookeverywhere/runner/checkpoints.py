@@ -23,7 +23,7 @@ import numpy as np
 from lookeverywhere.arrays import Floats
 from lookeverywhere.errors import InputError
 from lookeverywhere.files.atomic import atomic_write
-from lookeverywhere.runner.provenance import EXTENDABLE_OPTIONS, Provenance
+from lookeverywhere.runner.provenance import EXTENDABLE_OPTIONS, Provenance, other_releases
 
 FORMAT_VERSION = 1
 SYNC_SECONDS = 10.0  # what a power cut can lose; a killed process loses nothing that it wrote
@@ -40,9 +40,8 @@ class Header:
         """Why the toys of `earlier` may not be this run's. Their number is no reason."""
         new, old = (_without_counts(header.provenance) for header in (self, earlier))
         return new.differences_from(old) + [
-            f"{name} was version {version}, not {new.versions.get(name)}"
-            for name, version in old.versions.items()
-            if _release(name, version) != _release(name, new.versions.get(name, ""))
+            f"{name} was version {old.versions[name]}, not {new.versions.get(name)}"
+            for name in other_releases(new.versions, old.versions)
         ]
 
 
@@ -51,11 +50,6 @@ def _without_counts(provenance: Provenance) -> Provenance:
     return replace(
         provenance, options={k: options[k] for k in options if k not in EXTENDABLE_OPTIONS}
     )
-
-
-def _release(name: str, version: str) -> list[str]:
-    """Random streams and statistics can change with a release, but not with a library's patch."""
-    return version.split(".")[: None if name == "lookeverywhere" else 2]
 
 
 def _files(out: Path) -> list[Path]:

@@ -16,6 +16,7 @@ from lookeverywhere.errors import InputError, ToyError, require_extra
 from lookeverywhere.runner.chunks import Chunk, Series
 from lookeverywhere.runner.cores import check_jobs, one_thread
 from lookeverywhere.runner.progress import tell
+from lookeverywhere.runner.provenance import other_releases, software_versions
 from lookeverywhere.runner.threads import POLL_SECONDS, Abandoned, working_for
 
 require_extra("cluster", "Running on Dask")
@@ -27,6 +28,7 @@ import distributed  # noqa: E402
 CONNECT_SECONDS = 10
 # Dask gives up on a task that has outlived four workers, which a farm can take at one stroke.
 ATTEMPTS = 3
+_SAME_SOFTWARE = "The cluster needs the same packages, in the same versions, as this process."
 
 
 @contextmanager
@@ -54,6 +56,12 @@ class _Client(distributed.Client):
         except Exception:
             self.close()  # left to the garbage collector, this can deadlock the next client
             raise
+
+    def is_deserted(self) -> bool:
+        """Whether this is a local cluster whose workers will not come back."""
+        return self.cluster is not None and all(
+            nanny.status.name in ("closed", "failed") for nanny in self.cluster.workers.values()
+        )
 
 
 @contextmanager
@@ -91,6 +99,7 @@ class _Shipment(distributed.WorkerPlugin):
     def __init__(self, series: Series) -> None:
         self.name = f"lookeverywhere-{uuid.uuid4().hex}"
         self.closed = False
+        self._versions = software_versions()
         self._series: Series | bytes = cloudpickle.dumps(series)
 
     def setup(self, worker: distributed.Worker) -> None:
@@ -103,9 +112,18 @@ class _Shipment(distributed.WorkerPlugin):
         """Called by a task: in `setup`, a slow import would make the worker look dead."""
         with self._lock:
             if isinstance(self._series, bytes):
+                self._refuse_other_versions()
                 series: Series = pickle.loads(self._series)
                 self._series = series
             return self._series
+
+    def _refuse_other_versions(self) -> None:
+        asked, found = self._versions, software_versions()
+        if names := other_releases(asked, found):
+            listed = "; ".join(f"{name} {found[name]}, not {asked.get(name)}" for name in names)
+            raise InputError(
+                f"A Dask worker has {listed}, so its toys could differ. {_SAME_SOFTWARE}"
+            )
 
 
 class _Recall(distributed.SchedulerPlugin):
@@ -159,14 +177,20 @@ class DaskWorkers:
         self._has_waited = False
 
     def __enter__(self) -> Self:
-        with self._connection():
-            self._client.register_plugin(_Recall(self._shipment.name, self._client.id))
-            self._ship()
-            self._count_slots()
+        try:
+            with self._connection():
+                self._client.register_plugin(_Recall(self._shipment.name, self._client.id))
+                self._ship()
+                self._count_slots()
+        except Exception as error:  # such as that of a worker that cannot import this module
+            self.__exit__()
+            if isinstance(error, InputError | ToyError):
+                raise
+            raise self._cannot_run(error) from error
         return self
 
     def __exit__(self, *_: object) -> None:
-        with suppress(InputError), self._connection():
+        with suppress(Exception), self._connection():  # else `_Recall` does this later
             self._executor.shutdown(wait=False)
             self._client.unregister_worker_plugin(self._shipment.name)
             self._client.unregister_scheduler_plugin(self._shipment.name)
@@ -188,11 +212,10 @@ class DaskWorkers:
             error = task.exception()
         if error is None:
             return task.result()
+        if isinstance(error, InputError | MemoryError):
+            raise error
         if not isinstance(error, distributed.KilledWorker):
-            raise InputError(
-                f"A Dask worker cannot run the {self._name}: {type(error).__name__}: {error}. "
-                "Workers need the same packages, in the same versions, as this process."
-            ) from error
+            raise self._cannot_run(error) from error
         if attempt == ATTEMPTS:
             raise ToyError(
                 f"Every worker that took toys {asked[0]} to {asked[-1]} of the {self._name} died. "
@@ -200,6 +223,11 @@ class DaskWorkers:
             ) from error
         self.submit(asked, time_limit, attempt + 1)
         return None
+
+    def _cannot_run(self, error: BaseException) -> InputError:
+        return InputError(
+            f"Dask cannot run the {self._name}: {type(error).__name__}: {error}. {_SAME_SOFTWARE}"
+        )
 
     def _ship(self) -> None:
         for _ in range(ATTEMPTS - 1):
@@ -213,6 +241,11 @@ class DaskWorkers:
         if time.monotonic() - self._counted > self.chunk_seconds:
             threads = sum(self._client.nthreads().values())
             self.slots, self._counted = max(1, threads), time.monotonic()
+            if not threads and isinstance(self._client, _Client) and self._client.is_deserted():
+                raise ToyError(
+                    "The worker processes have died and cannot be restarted. "
+                    "Look for a lack of memory, or run on threads."
+                )
             if not threads and not self._has_waited:
                 self._has_waited = True
                 tell("Waiting for Dask workers to join.")

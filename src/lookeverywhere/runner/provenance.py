@@ -30,7 +30,7 @@ class Provenance:
         cls, verb: str, options: Mapping[str, Any], seed: int, inputs: Mapping[str, Iterable[Array]]
     ) -> "Provenance":
         hashes = {role: _hash(arrays) for role, arrays in inputs.items()}
-        return cls(verb, as_json(options), seed, hashes, dict(_versions()))
+        return cls(verb, as_json(options), seed, hashes, dict(software_versions()))
 
     def differences_from(self, earlier: "Provenance") -> list[str]:
         """Why this is not `earlier` again or an extension of it, in words. Empty if it is."""
@@ -67,6 +67,15 @@ def _hash(arrays: Iterable[Array]) -> str:
 
 
 @cache
-def _versions() -> dict[str, str]:
+def software_versions() -> dict[str, str]:
     libraries = {name: metadata.version(name) for name in ("numpy", "scipy", "numba")}
     return {"lookeverywhere": __version__, "python": platform.python_version(), **libraries}
+
+
+def other_releases(ours: Mapping[str, str], theirs: Mapping[str, str]) -> list[str]:
+    """The packages whose two versions could give different toys. A library's patch cannot."""
+
+    def release(name: str, versions: Mapping[str, str]) -> list[str]:
+        return versions.get(name, "").split(".")[: None if name == "lookeverywhere" else 2]
+
+    return [name for name in theirs if release(name, ours) != release(name, theirs)]
