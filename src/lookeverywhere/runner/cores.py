@@ -80,4 +80,7 @@ def check_jobs(jobs: int | None) -> int:
 
 
 def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use, given its affinity and its container's CPU quota."""
+    import joblib
+
+    return joblib.cpu_count()

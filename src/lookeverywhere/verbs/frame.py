@@ -1,5 +1,6 @@
 """The frame around every verb: its seed, its workers and its output folder."""
 
+import errno
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -22,6 +23,8 @@ from lookeverywhere.runner.runner import Runner
 SomeResult = TypeVar("SomeResult", bound=Result)
 
 LOCK_FILE = ".lock"
+# What a file system without locks answers, such as NFS without lockd. We then go on unlocked.
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 
 
 def run_verb(
@@ -101,14 +104,17 @@ def _locked(folder: Path) -> Iterator[None]:
             folder.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryFile(dir=folder) as probe:
                 probe.write(b"\n")
-            stack.enter_context(FileLock(folder / LOCK_FILE, blocking=False))
+            # A soft lock is a plain file, which a killed run would leave in the next one's way.
+            lock = FileLock(folder / LOCK_FILE, blocking=False, fallback_to_soft=False)
+            stack.enter_context(lock)
         except Timeout:
             raise InputError(
                 f"Another run is using {folder}. Wait for it to end, or choose another folder."
             ) from None
         except OSError as error:
-            cause = "it is a file" if folder.is_file() else error.strerror
-            raise InputError(
-                f"Cannot write to {folder}: {cause}. Put that right, or choose another folder."
-            ) from error
+            if error.errno not in _NO_LOCKS:
+                cause = "it is a file" if folder.is_file() else error.strerror
+                raise InputError(
+                    f"Cannot write to {folder}: {cause}. Put that right, or choose another folder."
+                ) from error
         yield
