@@ -14,6 +14,19 @@ class ToyError(RuntimeError):
     """A pseudo-experiment failed. Dropping it would bias the p-value, so the run stops."""
 
 
+# How the system, the loader of libraries, `threading` and JAX report a lack of memory.
+_OUT_OF_MEMORY = (
+    "Cannot allocate memory",
+    "failed to map segment",
+    "can't start new thread",
+    "RESOURCE_EXHAUSTED",
+)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, MemoryError) or any(text in str(error) for text in _OUT_OF_MEMORY)
+
+
 _MODULES_OF_EXTRA = {"nn": ("jax", "optax"), "cluster": ("distributed",)}
 
 

@@ -1,13 +1,12 @@
 """The `lookeverywhere` command."""
 
-import sys
 from typing import Annotated
 
 import typer
 
 from lookeverywhere.cli.commands import command_of
+from lookeverywhere.cli.failures import one_line_errors
 from lookeverywhere.cli.score import score
-from lookeverywhere.errors import InputError, ToyError
 from lookeverywhere.verbs import calibrate, demo, inject, scan, search, significance, train
 from lookeverywhere.version import __version__
 
@@ -43,10 +42,5 @@ def _root(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    try:
+    with one_line_errors():
         app(arguments, prog_name="lookeverywhere")
-    except (InputError, ToyError) as error:
-        from lookeverywhere.report.text import printable
-
-        print(f"Error: {printable(str(error))}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError) else 1)

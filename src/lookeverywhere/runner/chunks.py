@@ -69,7 +69,7 @@ class Series:
         )
 
     def _raised(self, index: int, cause: Exception) -> Exception:
-        if isinstance(cause, InputError):
+        if isinstance(cause, InputError | MemoryError):
             cause.add_note(f"Raised by toy {index} of the {self.name}.")
             return cause
         if isinstance(cause, ToyError):  # from the toy's own toys

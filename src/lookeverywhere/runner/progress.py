@@ -4,6 +4,7 @@ import statistics
 import sys
 import time
 from collections import deque
+from contextlib import suppress
 from typing import TYPE_CHECKING, Self
 
 from lookeverywhere.runner.chunks import Chunk
@@ -51,7 +52,7 @@ class Progress:
         is_warm = self._timed_chunks >= 2 * slots or elapsed > 3 * LONG_SECONDS
         if is_warm and slots >= 2 * self._announced_slots:  # again as a farm fills up
             self._announce(slots)
-        if self._bar is None and sys.stderr.isatty():
+        if self._bar is None and sys.stderr and sys.stderr.isatty():
             self._bar = _start_bar(self._name, self._tally.count, self._tally.done)
         if self._bar is not None:
             self._bar.update(self._bar.task_ids[0], completed=self._tally.done)
@@ -67,7 +68,10 @@ class Progress:
 
 
 def tell(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    """A log that is closed or full is no reason to stop a run."""
+    if sys.stderr is not None:
+        with suppress(OSError):
+            print(message, file=sys.stderr, flush=True)
 
 
 def duration(seconds: float) -> str:

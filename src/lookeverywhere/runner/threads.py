@@ -61,7 +61,7 @@ class Threads:
         if error_type is KeyboardInterrupt:
             self._interrupt()
         else:
-            for thread in self._threads:
+            for thread in filter(threading.Thread.is_alive, self._threads):
                 thread.join()
 
     def submit(self, *arguments: Any) -> None:
