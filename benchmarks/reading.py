@@ -1,6 +1,7 @@
 """Time and memory of reading 4 columns, beside the bare library call for each format.
 
 Usage: python benchmarks/reading.py [--events N] [--columns 4 200] [FORMAT ...]
+       python benchmarks/reading.py --jets    (only expressions over lists, beside Awkward by hand)
 The widest files take 8 GB each in the temporary folder, one at a time. Needs Linux.
 """
 
@@ -9,6 +10,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import time
 import warnings
 from pathlib import Path
 
@@ -195,18 +197,74 @@ def measure(name, events, columns, repeats):
     return name, columns, theirs, ours, ours / theirs, float(memory)
 
 
+def write_jets(path, events, make):
+    """As in NanoAOD: about five jets an event, in baskets of 100,000 events."""
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(5, events)
+    jets = {
+        "Jet_pt": 15 + rng.exponential(30, counts.sum()).astype("f4"),
+        "Jet_eta": rng.normal(0, 2, counts.sum()).astype("f4"),
+        "Jet_jetId": rng.choice(np.array([0, 2, 6], "i4"), counts.sum()),
+    }
+    jets = {name: ak.unflatten(values, counts) for name, values in jets.items()}
+    parts = [
+        {name: ak.to_packed(lists[start : start + 100_000]) for name, lists in jets.items()}
+        for start in range(0, events, 100_000)
+    ]
+    with uproot.recreate(path, compression=uproot.ZSTD(1)) as file:
+        tree = getattr(file, make)("Events", parts[0])
+        for part in parts[1:]:
+            tree.extend(part)
+
+
+# By expression: the branches that it needs, and the same in Awkward.
+OVER_JETS = {
+    "Sum$(Jet_pt)": (["Jet_pt"], lambda pt: ak.sum(pt, axis=1)),
+    "Sum$(Jet_pt * (Jet_pt > 30))": (["Jet_pt"], lambda pt: ak.sum(pt * (pt > 30), axis=1)),
+    "Sum$(Jet_pt > 30 && abs(Jet_eta) < 2.5 && (Jet_jetId & 2))": (
+        ["Jet_pt", "Jet_eta", "Jet_jetId"],
+        lambda pt, eta, bits: ak.sum((pt > 30) & (abs(eta) < 2.5) & (bits & 2 != 0), axis=1),
+    ),
+}
+
+
+def measure_jets(path, expression, repeats):
+    branches, compute = OVER_JETS[expression]
+
+    def by_hand():
+        with uproot.open(path) as file:
+            return compute(*(file["Events"][name].array() for name in branches)).to_numpy()
+
+    def ours():
+        return le.read(path, [expression]).iloc[:, 0]
+
+    np.testing.assert_allclose(ours(), by_hand(), rtol=1e-5)
+    for clock in (time.perf_counter, time.process_time):
+        theirs, our_time = seconds(by_hand, repeats, clock), seconds(ours, repeats, clock)
+        yield from (theirs, our_time, our_time / theirs)
+
+
+def jet_rows(repeats):
+    for name, make in {"TTree": "mktree", "RNTuple": "mkrntuple"}.items():
+        with tempfile.TemporaryDirectory() as folder:
+            write_jets(path := Path(folder, "jets.root"), 1_000_000, make)
+            for expression in OVER_JETS:
+                yield name, f"`{expression}`", *measure_jets(path, expression, repeats)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("formats", nargs="*", default=list(FORMATS))
     parser.add_argument("--events", type=int, default=10_000_000)
     parser.add_argument("--columns", type=int, nargs="+", default=[4, 200])
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--jets", action="store_true")
     parser.add_argument("--memory", nargs=2, help=argparse.SUPPRESS)
     asked = parser.parse_args()
     warnings.filterwarnings("ignore", module="tables")
     if asked.memory:
         print_memory_growth(*asked.memory)
-    else:
+    elif not asked.jets:
         print_table(
             f"Reading 4 columns of {asked.events:,} events",
             ["Format", "Columns", "Library (s)", "le.read (s)", "Ratio", "Memory / size"],
@@ -215,4 +273,19 @@ if __name__ == "__main__":
                 for name in asked.formats
                 for columns in asked.columns
             ),
+        )
+    if asked.jets or len(sys.argv) == 1:
+        print_table(
+            "Expressions over the jets of 1,000,000 events",
+            [
+                "Format",
+                "Expression",
+                "By hand (s)",
+                "le.read (s)",
+                "Ratio",
+                "CPU by hand (s)",
+                "CPU of le.read (s)",
+                "Ratio",
+            ],
+            jet_rows(asked.repeats),
         )

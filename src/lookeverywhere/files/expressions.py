@@ -1,104 +1,112 @@
-"""Selections and derived columns, in the syntax of ROOT's TTree::Draw.
+"""Parses selections and derived columns, which are written as for ROOT's TTree::Draw.
 
-Column names become placeholders, formulate parses what is left, and numexpr computes it. The text
-that numexpr sees is written here from the parsed tree, out of placeholders, numbers and a fixed
-list of operators and functions, so none of the user's text reaches Python.
+An expression becomes a list of steps: columns, numbers, and names from a fixed list of operations.
+None of the user's text reaches Python.
 """
 
 import math
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from lookeverywhere.arrays import Array
 from lookeverywhere.errors import InputError
+from lookeverywhere.files.operations import ARGUMENTS
 from lookeverywhere.files.table import Kind, Table, folded
 
 MOST_CHARACTERS = 10_000
-_CHUNK = 2**18  # events computed at a time, which bounds the copies in double precision
 
-_TOKEN = re.compile(
-    r"""(?P<number>(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)
-    | (?P<word>\b(and|or)\b)
-    | (?P<function>(?:(?:np|numpy|math)\.|\w+::)?(?P<called>[^\W\d]\w*\$?)(?=\s*\())
-    | (`(?P<quoted>[^`]+)` | (?P<name>[^\W\d]\w*(\.\w+)*))
-      (?P<indices>(\s*\[\s*-?\d{1,9}\s*\])*)
-      (\s*(?P<test>==|!=)\s*(?P<quote>['"])(?P<text>.*?)(?P=quote))?
-    | (?P<logic>&&?|\|\|?|~)""",
-    re.VERBOSE,
-)
-_LOGIC = {"and": "&&", "&": "&&", "&&": "&&", "or": "||", "|": "||", "||": "||", "~": "!"}
-_CONSTANTS = {"pi": math.pi, "inf": math.inf, "true": 1, "false": 0}
-# Variables, because numexpr leaves operations on bare numbers to Python, whose rules differ.
-_PROGRAM_CONSTANTS = {"inf": math.inf, "yes": True, "one": 1.0}
-_ALIASES = {"fabs": "abs", "minimum": "min", "maximum": "max"}
-_ARITHMETIC = {"add": "+", "sub": "-", "mul": "*", "div": "/", "mod": "%"}
-_ORDERINGS = {"lt": "<", "gt": ">", "lte": "<=", "gte": ">="}
-_COMPARISONS = _ORDERINGS | {"eq": "==", "neq": "!="}
-_OF_ONE_ARGUMENT = (
-    *("abs", "sqrt", "exp", "expm1", "log", "log2", "log10", "log1p", "floor", "ceil"),
-    *(
-        f"{arc}{name}{h}"
-        for arc in ("", "arc")
-        for name in ("sin", "cos", "tan")
-        for h in ("", "h")
-    ),
-)
-_FUNCTIONS = {(name, 1): f"{name}({{0}})" for name in _OF_ONE_ARGUMENT} | {
-    ("arctan2", 2): "arctan2({0}, {1})",
-    ("pow", 2): "((one * {0}) ** {1})",  # as floats, because powers of integers overflow
-    ("min", 2): "minimum({0}, {1})",
-    ("max", 2): "maximum({0}, {1})",
+# Operators bind as in C++. ROOT and C++ disagree on 1 << n + 1, so a shift takes no bare sum.
+_GRAMMAR = r"""
+?start: either | either "?" start ":" start -> choice
+?either: both | either OR both -> binary
+?both: negation | both AND negation -> binary
+?negation: bit_or | NOT negation -> unary
+?bit_or: bit_and | bit_or BIT_OR bit_and -> binary
+?bit_and: equality | bit_and BIT_AND equality -> binary
+?equality: ordering | equality EQUAL ordering -> binary
+?ordering: shift | shift ORDER shift -> binary | shift ORDER shift (ORDER shift)+ -> chain
+?shift: sum | signed SHIFT signed -> binary
+?sum: product | sum SIGN product -> binary
+?product: signed | product TIMES signed -> binary
+?signed: power | (SIGN | BANG) signed -> unary
+?power: atom | atom POWER signed -> binary
+?atom: "(" start ")"
+    | NUMBER -> number
+    | NAME ("[" start "]")* -> column
+    | NAME "[" "]" -> column
+    | NAME TEXT_TEST -> text_test
+    | FUNCTION "(" (start ("," start)*)? ")" -> call
+
+OR.3: /\|\||or\b/
+AND.3: /&&|and\b/
+NOT.3: /not\b/
+BANG: /[!~]/
+BIT_OR: "|"
+BIT_AND: "&"
+TEXT_TEST.2: /[=!]=\s*('[^']*'|"[^"]*")/
+EQUAL: /[=!]=/
+SHIFT.2: /<<|>>/
+ORDER: /[<>]=?/
+SIGN: /[-+]/
+POWER.2: /\*\*|\^/
+TIMES: /[*\/%]/
+NUMBER: /0[xX][0-9a-fA-F]+|0[bB][01]+|([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?/
+FUNCTION.2: /((np|numpy|math)\.|\w+::)?[^\W\d]\w*\$?(?=\s*\()/
+NAME: /`[^`]+`|[^\W\d]\w*(\.\w+)*\$?/
+%ignore /\s+/
+"""
+_CONSTANTS = {"pi": math.pi, "inf": math.inf, "true": True, "false": False}
+_CALLED_CONSTANTS = {  # as in TMath::Pi()
+    "pi": math.pi,
+    "twopi": math.tau,
+    "piover2": math.pi / 2,
+    "e": math.e,
+    "infinity": math.inf,
 }
+_ALIASES = {
+    **{"and": "&&", "or": "||", "not": "!", "~": "!", "^": "pow", "**": "pow", "power": "pow"},
+    **{"fabs": "abs", "ln": "log", "minimum": "min", "maximum": "max", "finite": "isfinite"},
+    **{name.replace("arc", "a"): name for name in ARGUMENTS if name.startswith("arc")},
+}
+_CONDITIONS = ("<", "<=", ">", ">=", "==", "!=", "&&", "||", "!", "& condition", "| condition")
 
 
 @dataclass(frozen=True)
 class Column:
-    """A column, an element of it as in Jet_pt[0], or its test against text as in Type == 'G'."""
+    """A column, or its test against text as in Type == 'G'."""
 
     name: str
-    indices: tuple[int, ...] = ()
     equals: str | None = None
+
+
+@dataclass(frozen=True)
+class Element:
+    """The step that takes a list and an index."""
+
+    written: str  # as in Jet_pt[0], for the count of events that lack it
+    from_end: bool  # only for a written -1: a computed -1 is NanoAOD's mark for "no match"
 
 
 @dataclass(frozen=True, eq=False)
 class Formula:
-    written: str  # as the user gave it
-    program: str  # for numexpr, in terms of v0, v1, ...
-    inputs: tuple["Column | Formula", ...]
+    """Steps in postfix order: each operation follows its arguments. A number is a 0-D array."""
+
+    written: str
+    steps: tuple["Column | Formula | Element | Array | str", ...]
     columns: frozenset[Column]  # all that it needs, also through other formulas
-
-    def compute(self, inputs: list[Array], events: int) -> Array:
-        import numexpr
-
-        pieces = []
-        for start in range(0, max(events, 1), _CHUNK):
-            values = {
-                f"v{i}": _widened(one[start : start + _CHUNK]) for i, one in enumerate(inputs)
-            }
-            try:
-                with np.errstate(all="ignore"):
-                    piece = numexpr.evaluate(self.program, values, _PROGRAM_CONSTANTS)
-            except Exception as error:  # numexpr has no exception of its own
-                raise InputError(f"Cannot compute '{self.written}': {error}.") from error
-            pieces.append(np.broadcast_to(piece, min(_CHUNK, events - start)))
-        return np.concatenate(pieces)
 
 
 Quantity = Column | Formula
+_Steps = list[Any]
 
 
 def columns_of(quantity: Quantity) -> frozenset[Column]:
     return quantity.columns if isinstance(quantity, Formula) else frozenset([quantity])
-
-
-def _widened(values: Array) -> Array:
-    """64 bits, so that the result does not depend on how a format stores its numbers."""
-    fits_integer = values.dtype.kind in "biu" and int(values.max(initial=0)) < 2**63
-    return values.astype(np.int64 if fits_integer else np.float64, copy=False)
 
 
 def parse(written: str, table: Table, defined: Mapping[str, Quantity]) -> Quantity:
@@ -107,56 +115,22 @@ def parse(written: str, table: Table, defined: Mapping[str, Quantity]) -> Quanti
         return _column(table, Column(name))
     if len(written) > MOST_CHARACTERS:
         raise InputError(f"An expression may have {MOST_CHARACTERS:,} characters at most.")
-    inputs: list[Quantity] = []
-
-    def placeholder(token: re.Match[str]) -> str:
-        if token["number"]:
-            return token[0]
-        if token["function"]:
-            return _ALIASES.get(token["called"], token["called"])
-        if token["word"] or token["logic"]:
-            return _LOGIC[token[0]]
-        quantity = _resolve(token, table, defined)
-        if not isinstance(quantity, Quantity):
-            return " inf " if quantity == math.inf else f" {quantity} "
-        if quantity not in inputs:
-            inputs.append(quantity)
-        return f" {'!' * (token['test'] == '!=')}v{inputs.index(quantity)} "
-
-    skeleton = _TOKEN.sub(placeholder, written)
-    if skeleton.strip() == "v0":
-        return inputs[0]
-    columns = frozenset(column for one in inputs for column in columns_of(one))
-    return Formula(written, _translate(written, skeleton), tuple(inputs), columns)
+    steps = _Compiler(written, table, defined).steps()
+    if len(steps) == 1 and isinstance(steps[0], Quantity):
+        return steps[0]
+    needed = (columns_of(step) for step in steps if isinstance(step, Quantity))
+    return Formula(written, tuple(steps), frozenset().union(*needed))
 
 
-def _resolve(
-    token: re.Match[str], table: Table, defined: Mapping[str, Quantity]
-) -> Quantity | float:
-    written = token["quoted"] or token["name"]
-    indices = tuple(map(int, re.findall(r"-?\d+", token["indices"])))
-    if name := table.find(written + token["indices"].strip()):  # flattened, as in "pt[0]"
-        return _column(table, Column(name, (), token["text"]))
-    if name := table.find(written):
-        return _column(table, Column(name, indices, token["text"]))
-    known: dict[str, Quantity | float] = {**_CONSTANTS, **defined}
-    if folded(written) in known and not indices and token["text"] is None:
-        return known[folded(written)]
-    if written == "not":
-        raise InputError(f"In '{token.string}', write !(...) in place of not.")
-    raise table.no_column(written)
-
-
-def _column(table: Table, column: Column) -> Column:
+def _column(table: Table, column: Column, *, indexed: bool = False) -> Column:
     name, kind = column.name, table.kinds[column.name]
     if column.equals is not None:
-        usable, remedy = kind is Kind.TEXT and not column.indices, "Compare it with a number."
-    elif column.indices:
+        usable, remedy = kind is Kind.TEXT, "Compare it with a number."
+    elif indexed:
         usable, remedy = kind is Kind.LIST, "Only a list of numbers takes an [index]."
     else:
-        usable = kind in (Kind.NUMBER, Kind.INDEX)
+        usable = kind in (Kind.NUMBER, Kind.INDEX, Kind.LIST)
         remedy = {
-            Kind.LIST: f"Pick one element, as in {name}[0].",
             Kind.TEXT: f"It can only be compared, as in {name} == 'text'.",
             Kind.REPEATED: "Give the columns different names.",
         }.get(kind, "Leave it out.")
@@ -165,64 +139,113 @@ def _column(table: Table, column: Column) -> Column:
     return column
 
 
-def _translate(written: str, skeleton: str) -> str:
-    import formulate
+@cache
+def _parser() -> Any:
+    from lark import Lark
 
-    try:
-        tree = formulate.from_root(skeleton)
-        return _condition(tree) if _is_condition(tree) else _number(tree)
-    except (formulate.ParseError, SyntaxError):
-        problem = "check its brackets and operators (== compares; an index is a whole number)"
-    except RecursionError:
-        problem = "it is nested too deeply"
-    except ValueError as error:
-        problem = str(error)
-    raise InputError(f"Cannot understand the expression '{written[:200]}': {problem}.")
+    return Lark(_GRAMMAR, parser="lalr")
 
 
-def _is_condition(node: Any) -> bool:
-    return getattr(node, "operator", None) in (*_COMPARISONS, "and", "or", "inv")
+def _is_condition(steps: _Steps) -> bool:
+    last = steps[-1].steps[-1] if isinstance(steps[-1], Formula) else steps[-1]
+    return isinstance(last, str) and last in _CONDITIONS
 
 
-def _condition(node: Any) -> str:
-    """As in C++, a number is true unless it is 0. numexpr alone would combine its bits."""
-    from formulate.AST import BinaryOperator, Literal, UnaryOperator
-
-    match node:
-        case UnaryOperator("inv", operand):
-            return f"({_condition(operand)} == False)"
-        case BinaryOperator("and" | "or", _, Literal(mask)) if mask not in (0, 1):
-            raise ValueError("& and | join conditions; test a bit as in floor(flags / 4) % 2 == 1")
-        case BinaryOperator("and" | "or" as operator, left, right):
-            symbol = "&" if operator == "and" else "|"
-            return f"((yes & {_condition(left)}) {symbol} {_condition(right)})"
-        case BinaryOperator(operator, left, right) if operator in _COMPARISONS:
-            if operator in _ORDERINGS and getattr(left, "operator", None) in _ORDERINGS:
-                raise ValueError("write a < x && x < b in place of a < x < b")
-            return f"({_number(left)} {_COMPARISONS[operator]} {_number(right)})"
-    return f"({_number(node)} != 0)"
+def _whole_number(steps: _Steps) -> int | None:
+    """The number, if the steps are just a written whole number such as 2 or -1."""
+    first, *rest = steps
+    if not (isinstance(first, np.ndarray) and first.dtype.kind == "i" and len(rest) < 2):
+        return None
+    return int(first) if not rest else -int(first) if rest[0] == "negative" else None
 
 
-def _number(node: Any) -> str:
-    from formulate.AST import BinaryOperator, Call, Literal, Symbol, UnaryOperator
+@dataclass(frozen=True)
+class _Compiler:
+    """Has a method for each rule of the grammar, which gives that rule's steps."""
 
-    if _is_condition(node):
-        return f"where({_condition(node)}, 1, 0)"
-    match node:
-        case Literal(value):
-            return repr(value if value < 2**63 else float(value))
-        case Symbol(name):  # a placeholder, inf, or a constant that is called, as TMath::Pi() is
-            return name if re.fullmatch(r"v\d+|inf", name) else f"({float(node.to_numexpr())})"
-        case UnaryOperator(sign, operand):
-            return f"(-{_number(operand)})" if sign == "neg" else _number(operand)
-        case BinaryOperator("pow", base, exponent):
-            return _number(Call("pow", (base, exponent)))
-        case BinaryOperator(operator, left, right) if operator in _ARITHMETIC:
-            return f"({_number(left)} {_ARITHMETIC[operator]} {_number(right)})"
-        case Call("where", (condition, if_true, if_false)):
-            return f"where({_condition(condition)}, {_number(if_true)}, {_number(if_false)})"
-        case Call(name, arguments) if (name, len(arguments)) in _FUNCTIONS:
-            return _FUNCTIONS[name, len(arguments)].format(*map(_number, arguments))
-        case Call(name, arguments):
-            raise ValueError(f"there is no function {name} of {len(arguments)} argument(s)")
-    raise ValueError("':' is not supported, and an index is a whole number, as in Jet_pt[0]")
+    written: str
+    table: Table
+    defined: Mapping[str, Quantity]
+
+    def steps(self) -> _Steps:
+        from lark import UnexpectedInput
+
+        try:
+            tree = _parser().parse(self.written)
+        except UnexpectedInput as error:
+            raise self.refusal(
+                f"check its brackets and operators near character {error.column} (== compares; "
+                "a name with symbols goes between backticks)"
+            ) from None
+        # Children come first, so a long chain of || needs no recursion.
+        done: dict[int, _Steps] = {}
+        for node in tree.iter_subtrees():
+            parts = [one if isinstance(one, str) else done.pop(id(one)) for one in node.children]
+            done[id(node)] = getattr(self, node.data)(*parts)
+        return done[id(tree)]
+
+    def refusal(self, problem: str) -> InputError:
+        return InputError(f"Cannot understand the expression '{self.written[:200]}': {problem}.")
+
+    def number(self, text: str) -> _Steps:
+        is_decimal = text[:2].lower() not in ("0x", "0b")
+        if is_decimal and not (text.isdigit() and len(text) <= 20):
+            return [np.array(float(text))]
+        value = int(text, 10 if is_decimal else 0)
+        if value >= 2**64 and not is_decimal:
+            raise self.refusal("a bit mask has 64 bits at most")
+        return [np.array(value if value < 2**64 else float(value))]
+
+    def column(self, token: str, *indices: _Steps) -> _Steps:
+        written = token.strip("`")
+        fixed = [_whole_number(index) for index in indices]
+        brackets = [f"[{'...' if number is None else number}]" for number in fixed]
+        if name := self.table.find(written + "".join(brackets)):  # a name may itself be "pt[0]"
+            return [_column(self.table, Column(name))]
+        known = {**_CONSTANTS, **self.defined}.get(folded(written))
+        steps: _Steps
+        if name := self.table.find(written):
+            steps = [_column(self.table, Column(name), indexed=True)]
+        elif known is not None:
+            steps = [known if isinstance(known, Quantity) else np.array(known)]
+        elif written.endswith("$"):
+            raise self.refusal(f"{written} is not supported without an argument")
+        else:
+            raise self.table.no_column(written)
+        for index, number, bracket in zip(indices, fixed, brackets, strict=True):
+            written += bracket
+            steps += [*index, Element(written, from_end=number is not None and number < 0)]
+        return steps
+
+    def text_test(self, token: str, test: str) -> _Steps:
+        if not (name := self.table.find(token.strip("`"))):
+            raise self.table.no_column(token.strip("`"))
+        column = _column(self.table, Column(name, equals=test[2:].strip()[1:-1]))
+        return [column, "!"] if test.startswith("!") else [column]
+
+    def unary(self, sign: str, operand: _Steps) -> _Steps:
+        return operand if sign == "+" else [*operand, "negative" if sign == "-" else "!"]
+
+    def binary(self, left: _Steps, symbol: str, right: _Steps) -> _Steps:
+        operation = _ALIASES.get(symbol, str(symbol))
+        if operation in ("&", "|") and (_is_condition(left) or _is_condition(right)):
+            operation += " condition"
+        return [*left, *right, operation]
+
+    def choice(self, condition: _Steps, if_true: _Steps, if_false: _Steps) -> _Steps:
+        return [*condition, *if_true, *if_false, "where"]
+
+    def chain(self, *_: object) -> _Steps:
+        raise self.refusal("write a < x && x < b in place of a < x < b")
+
+    def call(self, token: str, *arguments: _Steps) -> _Steps:
+        written = token.rpartition(":")[2].rpartition(".")[2]
+        name = _ALIASES.get(written.lower(), written.lower())
+        if name in _CALLED_CONSTANTS and not arguments:
+            return [np.array(_CALLED_CONSTANTS[name])]
+        if ARGUMENTS.get(name) == len(arguments):
+            return [*(step for argument in arguments for step in argument), name]
+        fitting = [one for one, count in ARGUMENTS.items() if count == len(arguments)]
+        nearest = get_close_matches(name, fitting, n=1)
+        hint = f". Nearest: {nearest[0].capitalize()}" if nearest else ""
+        raise self.refusal(f"there is no function {written} of {len(arguments)} argument(s){hint}")

@@ -1,17 +1,22 @@
 """Loading one table's columns, computing what derives from them, and dropping events."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
 from lookeverywhere.arrays import Array, Bools
 from lookeverywhere.errors import InputError
-from lookeverywhere.files.expressions import Column, Quantity, columns_of
+from lookeverywhere.files import lists
+from lookeverywhere.files.arithmetic import Undefined, truth
+from lookeverywhere.files.expressions import Column, Element, Quantity, columns_of
 from lookeverywhere.files.formats.ndarrays import plain
-from lookeverywhere.files.table import Table
+from lookeverywhere.files.operations import ARGUMENTS, OPERATIONS, Value, element
+from lookeverywhere.files.table import Kind, Table
+
+BATCH = 2**16  # events computed at a time, so that intermediate arrays stay in the cache
 
 
 @dataclass(frozen=True)
@@ -23,37 +28,37 @@ class Selected:
 
 
 def select(table: Table, quantities: list[Quantity], where: Quantity | None) -> Selected:
-    cut_columns = _sorted_columns([] if where is None else [where])
-    needed = list(dict.fromkeys([*cut_columns, *_sorted_columns(quantities)]))
-    stored = _load(table, list(dict.fromkeys(one.name for one in needed)) or table.numeric[:1])
+    asked = quantities if where is None else [where, *quantities]
+    names = [column.name for one in asked for column in sorted(columns_of(one), key=repr)]
+    stored = _load(table, list(dict.fromkeys(names)) or table.numeric[:1])
     events = len(next(iter(stored.values()), ()))
-    known: dict[Quantity, Array] = {}
-    present: dict[Column, Bools] = {}
-    for column in needed:
-        if column.indices:
-            known[column], present[column] = _element(table, column, stored[column.name])
-        elif column.equals is not None:
-            known[column] = _equals(stored[column.name], column.equals)
-        else:
-            known[column] = plain(stored[column.name])
+
+    pieces: dict[Quantity, list[Array]] = {q: [] for q in quantities if not _is_stored(q, table)}
+    masks = []
+    dropped: Counter[str] = Counter()
+    for start in range(0, max(events, 1), BATCH) if pieces or where is not None else ():
+        batch = _Batch(table, stored, start, min(BATCH, events - start))
+        # An event counts under the first test that it fails; the selection comes first.
+        tests = [] if where is None else batch.tests(where)
+        for quantity, earlier in pieces.items():
+            earlier.append(batch.one_per_event(quantity))
+            tests += _lacking(batch.value(quantity))
+        masks.append(_passing(tests, batch.events, dropped))
+        del batch  # it holds on to every column
+
+    kept = np.concatenate(masks) if dropped.total() else None
+    whole = {one: stored[one.name] for one in quantities if _is_stored(one, table)}
     del stored
-
-    # An event counts under the first test that it fails; where comes before the features.
-    tests = [(_lacking(one), present.pop(one)) for one in cut_columns if one in present]
-    if where is not None:
-        passes = _value(where, known, events)
-        tests.append(("fail the selection", (passes != 0) & (passes == passes)))
-    tests += [(_lacking(column), has_it) for column, has_it in present.items()]
-    kept, dropped = _apply(tests, events)
-    values = [_value(quantity, known, events) for quantity in quantities]
-    if kept is not None:
-        known.clear()
-        values = [values.pop(0)[kept] for _ in quantities]
-    return Selected(values, events, kept, dropped)
+    values = {}
+    for quantity in dict.fromkeys(quantities):  # one at a time, which frees memory on the way
+        column = whole.pop(quantity) if quantity in whole else np.concatenate(pieces.pop(quantity))
+        values[quantity] = plain(column) if kept is None else plain(column)[kept]
+    return Selected([values[one] for one in quantities], events, kept, +dropped)
 
 
-def _sorted_columns(quantities: Iterable[Quantity]) -> list[Column]:
-    return [column for one in quantities for column in sorted(columns_of(one), key=repr)]
+def _is_stored(quantity: Quantity, table: Table) -> TypeGuard[Column]:
+    """Such a column needs no copy, unless events are dropped."""
+    return isinstance(quantity, Column) and table.kinds[quantity.name] in (Kind.NUMBER, Kind.INDEX)
 
 
 def _load(table: Table, names: list[str]) -> Mapping[str, Any]:
@@ -64,54 +69,93 @@ def _load(table: Table, names: list[str]) -> Mapping[str, Any]:
                 f"{table.source}: column '{names[0]}' has {len(stored[names[0]]):,} rows but "
                 f"'{name}' has {len(stored[name]):,}. Name columns that have one row per event."
             )
-    return stored
+    return {
+        name: lists.as_lists(column) if table.kinds[name] is Kind.LIST else column
+        for name, column in stored.items()
+    }
 
 
-def _value(quantity: Quantity, known: dict[Quantity, Array], events: int) -> Array:
-    if quantity not in known and not isinstance(quantity, Column):
-        inputs = [_value(one, known, events) for one in quantity.inputs]
-        known[quantity] = quantity.compute(inputs, events)
-    return known[quantity]
+def _lacking(value: Value) -> list[tuple[str, Bools]]:
+    return [(f"lack {name}", ~lacks) for name, lacks in value.lacking.items()]
 
 
-def _element(table: Table, column: Column, lists: Any) -> tuple[Array, Bools]:
-    """Each event's indexed element (0 if its list is too short), and which events have one."""
-    import awkward as ak
-
-    if isinstance(lists, np.ndarray):
-        lists = ak.from_iter(lists) if lists.dtype.hasobject else ak.from_numpy(plain(lists))
-    if lists.ndim != len(column.indices) + 1:
-        raise InputError(
-            f"{table.source}: column '{column.name}' takes {lists.ndim - 1} index(es), as in "
-            f"{column.name}{'[0]' * (lists.ndim - 1)}."
-        )
-    present = np.ones(len(lists), dtype=bool)
-    for index in column.indices:
-        lengths = ak.to_numpy(ak.fill_none(ak.num(lists, axis=1), 0))
-        long_enough = lengths > (index if index >= 0 else -index - 1)
-        present[present] = long_enough
-        if not present.any():
-            return np.zeros(len(present)), present
-        lists = lists[long_enough][:, index]
-    found = plain(ak.to_numpy(lists))
-    values = np.zeros(len(present), found.dtype)
-    values[present] = found
-    return values, present
-
-
-def _equals(texts: Array, text: str) -> Bools:
-    return np.char.strip(texts) == (text.encode() if texts.dtype.kind == "S" else text)
-
-
-def _lacking(column: Column) -> str:
-    return f"lack {column.name}" + "".join(f"[{index}]" for index in column.indices)
-
-
-def _apply(tests: list[tuple[str, Bools]], events: int) -> tuple[Bools | None, Counter[str]]:
-    kept, left = None, events
-    dropped: Counter[str] = Counter()
+def _passing(tests: list[tuple[str, Bools]], events: int, dropped: Counter[str]) -> Bools:
+    kept, left = np.ones(events, bool), events
     for reason, passes in tests:
-        kept = passes if kept is None else kept & passes
-        dropped[reason] = left - int(np.count_nonzero(kept))
-        left -= dropped[reason]
-    return (None if left == events else kept), +dropped
+        kept &= passes
+        before, left = left, int(np.count_nonzero(kept))
+        dropped[reason] += before - left
+    return kept
+
+
+class _Batch:
+    """Some consecutive events, and what has been computed for them."""
+
+    def __init__(self, table: Table, stored: Mapping[str, Any], start: int, events: int) -> None:
+        self.table, self.stored, self.events = table, stored, events
+        self.rows = slice(start, start + events)
+        self.known: dict[Quantity, Value] = {}
+
+    def value(self, quantity: Quantity) -> Value:
+        if quantity not in self.known:
+            is_column = isinstance(quantity, Column)
+            self.known[quantity] = (self._column if is_column else self._computed)(quantity)
+        return self.known[quantity]
+
+    def one_per_event(self, quantity: Quantity) -> Array:
+        array = self.value(quantity).array
+        if isinstance(array, lists.Lists):
+            written = quantity.name if isinstance(quantity, Column) else quantity.written
+            can_index = isinstance(quantity, Column) or isinstance(quantity.steps[-1], Element)
+            pick = f", or pick an element, as in {written}{'[0]' * (array.ndim - 1)}"
+            raise InputError(
+                f"{self.table.source}: '{written}' holds a list for each event. Reduce it, as in "
+                f"Sum$({written}) or Max$({written}){pick if can_index else ''}."
+            )
+        return np.broadcast_to(array, self.events)
+
+    def tests(self, where: Quantity) -> list[tuple[str, Bools]]:
+        """A cut on a list keeps the events in which any element passes, as TTree::CopyTree does."""
+        value = self.value(where)
+        outcomes = lists.each(truth, value.array)
+        passes = lists.extreme(np.fmax, outcomes) == 1
+        is_known = ~np.isnan(lists.extreme(np.maximum, outcomes))
+        return [
+            *_lacking(value),
+            ("have a missing value in the selection", passes | is_known),
+            ("fail the selection", passes),
+        ]
+
+    def _column(self, column: Any) -> Value:
+        stored = self.stored[column.name][self.rows]
+        if column.equals is not None:
+            return Value(_equals(stored, column.equals))
+        return Value(stored if isinstance(stored, lists.Lists) else plain(stored))
+
+    def _computed(self, formula: Any) -> Value:
+        stack: list[Value] = []
+        try:
+            with np.errstate(all="ignore"):
+                for step in formula.steps:
+                    if isinstance(step, str):
+                        count = ARGUMENTS[step]
+                        stack[-count:] = [OPERATIONS[step](*stack[-count:])]
+                    elif isinstance(step, Element):
+                        stack[-2:] = [element(step.written, step.from_end, *stack[-2:])]
+                    else:
+                        stack.append(
+                            self.value(step) if isinstance(step, Quantity) else Value(step)
+                        )
+        except Undefined as error:
+            raise InputError(
+                f"{self.table.source}: cannot compute '{formula.written[:200]}': {error}."
+            ) from None
+        return stack[0]
+
+
+def _equals(texts: Array, text: str) -> Array:
+    """Empty text is a missing value, unless it is what is asked for."""
+    texts = np.char.strip(np.ma.filled(texts, ""))
+    equal = texts == (text.encode() if texts.dtype.kind == "S" else text)
+    is_missing = np.char.str_len(texts) == 0
+    return np.where(is_missing, np.nan, equal) if text and is_missing.any() else equal
