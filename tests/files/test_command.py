@@ -49,7 +49,7 @@ def test_one_command_selects_and_derives_from_the_cms_file(command, real_data):
 
 
 def test_a_bad_file_gets_one_line_and_status_2(command, tmp_path):
-    (tmp_path / "a.csv").write_text("pt;eta\n1,5;2\n2,5;3\n")
+    (tmp_path / "a.csv").write_text("pt;eta\n1,500;2\n2,500;3\n")
     finished = command("search", tmp_path / "a.csv", tmp_path / "a.csv")
     assert finished.status == 2
     assert "decimal commas" in finished.stderr

@@ -1,5 +1,6 @@
 """Write, then read: every format gives back the same events."""
 
+import awkward as ak
 import h5py
 import numpy as np
 import pandas as pd
@@ -130,6 +131,20 @@ def test_hdf5_lists_of_varying_length(tmp_path):
             [[5], [], [7, 6]], object
         )
     assert le.read(tmp_path / "a.h5", "met,pt[0]").values.tolist() == [[1, 5], [3, 7]]
+
+
+@pytest.mark.filterwarnings("ignore:Stored array in format")
+@pytest.mark.parametrize("names", [["\u03b7", "pt"], [f"feature_{i}" for i in range(900)]])
+def test_numpy_names_in_any_script_and_number(tmp_path, names):
+    records = np.ones(2, [(name, "f4") for name in names])
+    np.save(tmp_path / "a.npy", records)
+    np.savez(tmp_path / "a.npz", records)
+    assert list(le.read(tmp_path / "a.npy")) == list(le.read(tmp_path / "a.npz")) == names
+
+
+def test_scores_that_awkward_saved_without_a_name(tmp_path):
+    ak.to_parquet(ak.Array([0.1, 0.2]), tmp_path / "a.parquet")
+    assert le.read(tmp_path / "a.parquet").to_dict("list") == {"x0": [0.1, 0.2]}
 
 
 def test_what_is_read_can_be_changed(save, frame):

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import awkward as ak
 import numpy as np
 import pandas as pd
@@ -6,6 +8,7 @@ import uproot
 
 import lookeverywhere as le
 
+DATA = Path(__file__).with_name("data")
 JETS = ak.Array({"Jet_pt": [[50.0, 20.0], [], [70.0], [40.0, 30.0, 10.0]], "met": [1, 2, 3, 4]})
 
 
@@ -51,6 +54,11 @@ def test_a_list_as_a_feature_shows_how_to_pick_an_element(jets):
         le.read(jets, "jet_pt")
 
 
+def test_sums_over_jets_in_every_format(jets):
+    found = le.read(jets, "ht=Sum$(Jet_pt * (Jet_pt > 25)), n=Length$(Jet_pt), Max$(Jet_pt)")
+    assert found.values.tolist() == [[50, 2, 50], [0, 0, 0], [70, 1, 70], [70, 3, 40]]
+
+
 def test_events_that_lack_an_element_are_dropped_and_counted(jets):
     found = le.read(jets, "Jet_pt[1], last=Jet_pt[-1] + met", where="Jet_pt[0] > 45")
     assert found.to_dict("index") == {0: {"Jet_pt[1]": 20, "last": 21}}
@@ -74,3 +82,44 @@ def test_jagged_branches_agree_with_uproot(real_data):
     path = real_data / "formats" / "uproot-HZZ.root"
     px = uproot.open(path)["events"]["Muon_Px"].array()
     np.testing.assert_array_equal(le.read(path, "Muon_Px[1]").iloc[:, 0], px[ak.num(px) > 1, 1])
+
+
+def test_a_member_is_named_by_its_path():
+    first = {
+        **{"mu.pt": 10, "el.pt": 20, "tau.pt": 30, "leaves.pt": 40, "met": 50},
+        **{"pair.first.pt": 20, "pair.second.pt": 10, "top.fP.fX": 60},
+    }
+    found = le.read(DATA / "objects.root")
+    assert found[list(first)].to_dict("list") == {name: [pt, pt + 1] for name, pt in first.items()}
+    assert found.attrs["notes"][-1].endswith("left out histogram (not numeric).")
+    sums = le.read(DATA / "objects.root", "Sum$(tracks.fX), Sum$(hits)")
+    assert sums.values.tolist() == [[1, 3], [3, 6]]
+    with pytest.raises(le.InputError, match=r"no column 'pt'. Nearest: mu\.pt, el\.pt"):
+        le.read(DATA / "objects.root", "pt")
+
+
+def test_a_field_that_cannot_be_read_spoils_no_other():
+    found = le.read(DATA / "rntuple.root")
+    assert list(found) == ["met", "mass", "pair.0", "pair.1"]
+    np.testing.assert_array_equal(found, [[50, np.nan, 0, 0.5], [51, 91, 1, 0.5]])
+    assert found.attrs["notes"][0].endswith("left out top (not numeric).")
+
+
+@pytest.mark.parametrize("name", ["objects.root", "rntuple.root"])
+def test_what_uproot_has_open_is_read(name):
+    with uproot.open(DATA / name) as file:
+        branch = [file["Events/met"]] if name == "objects.root" else []
+        for source in (file, file["Events"], *branch):
+            assert le.read(source, "met").met.tolist() == [50, 51]
+
+
+def test_a_histogram_is_called_one(tmp_path):
+    with uproot.recreate(tmp_path / "a.root") as file:
+        file["b"] = np.histogram([1, 2])
+    for source in (
+        tmp_path / "a.root",
+        tmp_path / "a.root:b",
+        uproot.open(tmp_path / "a.root")["b"],
+    ):
+        with pytest.raises(le.InputError, match=r"is a TH1D, not a tree.*--histograms"):
+            le.read(source)

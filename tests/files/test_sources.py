@@ -63,6 +63,15 @@ def test_a_folder_and_a_missing_file(tmp_path):
             read(tmp_path / "a.root:tree")
 
 
+def test_an_unknown_failure_is_not_called_damage(tmp_path):
+    (tmp_path / "a.npy").write_bytes(b"\x93NUMPY\x09\x00\x02\x00\x00\x00{}")
+    (tmp_path / "link.csv").symlink_to(tmp_path / "gone.csv")
+    for name, cause in {"a.npy": "ValueError: Header", "link.csv": "No such file"}.items():
+        with pytest.raises(le.InputError, match=cause) as refusal:
+            le.read(tmp_path / name)
+        assert "damaged" not in str(refusal.value)
+
+
 def test_a_url_is_refused(tmp_path, frame):
     frame.to_parquet(tmp_path / "a.parquet")
     with pytest.raises(le.InputError, match="Only local files"):

@@ -38,9 +38,24 @@ SAME_AS_CLEAN = {
     "trailing delimiter": CLEAN.replace(b"\n", b",\n"),
     "header in a comment": b"# " + CLEAN.replace(b",", b" "),
     "typographic signs": CLEAN.replace(b"-2", "\u22122".encode()).replace(b"\n3", b"\n+3"),
-    "text": b'note,pt,eta\n"a, b",1.5,-2\n#c,7,7\ncaf\xe9,2.5,0.25\nNo. #3,3,4e-1\n',
+    "text": b'note,pt,eta\n"a, b",1.5,-2\n#c,7,7\ncaf\xc3\xa9,2.5,0.25\nNo. #3,3,4e-1\n',
     "gzip": gzip.compress(CLEAN),
     "bzip2": bz2.compress(CLEAN),
+    "fast bzip2": bz2.compress(CLEAN, 1),
+    "title": b"Dimuon events\n" + CLEAN,
+    "title from a spreadsheet": b"Dimuon events,\n,\n" + CLEAN,
+    "title as wide as the table": b"Dimuons, all runs\n\n" + CLEAN,
+    "title above spaces": b"Events of run 7\n" + CLEAN.replace(b",", b" "),
+    "export details": b"Exported:,2024-05-01 by hand\nVersion 2\n\n" + CLEAN,
+    "group names": b"muon,muon\n" + CLEAN,
+    "units": CLEAN.replace(b"eta\n", b"eta\nGeV,\n"),
+    "units in brackets": CLEAN.replace(b"eta\n", b"eta\n[GeV/c],[1]\n"),
+    "decimal commas": CLEAN.replace(b",", b";").replace(b".", b","),
+    "decimal commas and tabs": CLEAN.replace(b",", b"\t").replace(b".", b","),
+    "decimal commas in quotes": b'pt,eta\n"1,5",-2\n"2,5","0,25"\n3,"4e-1"\n',
+    "Fortran exponents": CLEAN.replace(b"4e-1", b"4.0D-01"),
+    "joined with cat": CLEAN.replace(b"-2\n", b"-2\npt,eta\n"),
+    "Markdown fence": b"```csv\n" + CLEAN + b"```\n",
     "xz": lzma.compress(CLEAN),
 }
 
@@ -55,13 +70,19 @@ def test_files_as_people_save_them(read, variant):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"pt;eta\n1,5;2\n2,5;3\n", "'pt' holds '1,5'.*row 0.*decimal commas"),
+        (b"pt;eta\n1,500;2\n2,500;3\n", "'pt' holds '1,500'.*ambiguous.*row 0"),
+        (b"pt;eta\n1,5;2.5\n2,5;3.5\n", "'pt' holds '1,5'.*decimal commas"),
+        (b"pt;eta\n1,5;2.500\n2,5;3.500\n", "'eta' holds '2.500'.*ambiguous"),
+        (CLEAN + b"1,(2.5)\n", "'eta' holds '.2.5.'.*ambiguous"),
         (b"1,5 2,5\n2,5 3,5\n", "decimal commas"),
         (b"score\n0,5\n0,25\n", "decimal commas"),
         (b"0,5\n0,05\n0,25\n", "decimal commas"),
-        (b"Dimuon events\n" + CLEAN, "line 1.*title"),
-        (b"Dimuon events,\n" + CLEAN, "line 1 is a title"),
-        (CLEAN.replace(b"eta\n", b"eta\nGeV,\n"), "line 2.*units"),
+        (b"Dimuon events\n1.5,2\n2.5,3\n", "line 1.*title"),
+        (b"Dimuons, all runs\n" + CLEAN, "lines 1, 2 .*which is the header"),
+        (CLEAN.replace(b"eta\n", b"eta\nfailed,failed\n"), "lines 1, 2 .*which is the header"),
+        (CLEAN + b"m,phi\n5,6\n", "'pt' holds 'm'.*row 3"),
+        ("d0 [\u00b5m],eta\n1,2\n".encode("cp1252"), r"not UTF-8.*d0 \[.xb5m.*CSV UTF-8"),
+        (b"pt,kind\n1,caf\xe9\n", "not UTF-8.*1,caf"),
         (CLEAN + b"1,oops\n", "'eta' holds 'oops'.*row 3"),
         (CLEAN + b"#DIV/0!,1\n", "'pt' holds '#DIV/0!'.*row 3"),
         (CLEAN + b"1,2,3\n", "got 3: 1,2,3"),
@@ -103,3 +124,26 @@ def test_a_repeated_name_is_refused_only_when_used(read):
     assert read(b"a,a,b\n1,2,3\n").to_dict("list") == {"b": [3]}
     with pytest.raises(le.InputError, match="'a' appears more than once"):
         read(b"a,a,b\n1,2,3\n", "a")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b'pt,n\n"1,234.5","1,200"\n2.5,3\n',
+        b"pt;n\n1.234,5;1.200\n2,5;3\n",
+        "pt;n\n1\u00a0234,5;1 200\n2,5;3\n".encode(),
+        b"pt;n\n1'234.5;1'200\n2.5;3\n",
+    ],
+)
+def test_thousands_marks_where_the_file_shows_what_they_are(read, content):
+    assert read(content).values.tolist() == [[1234.5, 1200], [2.5, 3]]
+
+
+def test_skipped_lines_are_named(read):
+    (note,) = read(b"Dimuons\n" + CLEAN.replace(b"eta\n", b"eta\nGeV,-\n")).attrs["notes"]
+    assert "skipped line(s) 1, 3," in note
+
+
+def test_another_encoding_far_down_is_named(read):
+    with pytest.raises(le.InputError, match="not UTF-8"):
+        read(b"pt,kind\n" + b"1,e\n" * 20_000 + b"2,\xb5\n", "pt", where="kind != 'e'")

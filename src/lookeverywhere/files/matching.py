@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from lookeverywhere.errors import InputError
-from lookeverywhere.files.table import Kind, Table, listing
+from lookeverywhere.files.table import Kind, Table, is_row_number, listing
 
 
 def name_by_position(table: Table, own: Sequence[str], model: Table, names: Sequence[str]) -> Table:
@@ -68,11 +68,16 @@ def left_out(tables: Sequence[Table], accounted_for: Collection[str]) -> list[st
     unused: dict[str, Kind] = {}
     for table in tables:
         used = {table.find(name) for name in accounted_for}
-        unused |= {name: kind for name, kind in table.kinds.items() if name not in used}
+        unused |= {
+            name: kind
+            for name, kind in table.kinds.items()
+            if name not in used and not (kind is Kind.INDEX and is_row_number(name))
+        }
     reasons = {
         "not shared by all inputs": [Kind.NUMBER],
-        "lists, which need an [index]": [Kind.LIST],
+        "lists, which need an [index] or Sum$": [Kind.LIST],
         "not numeric": [Kind.TEXT, Kind.OTHER],
+        "a pandas index": [Kind.INDEX],
         "the name is repeated": [Kind.REPEATED],
     }
     groups = {

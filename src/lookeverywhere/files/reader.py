@@ -39,11 +39,11 @@ def read(source: Source, columns: Names = None, *, where: str | None = None) -> 
     Parameters
     ----------
     source : path, list of paths, or table in memory
-        ROOT, HDF5, Parquet, CSV, text, ``.npy`` or ``.npz``. A path may be a glob, and may name a
-        tree, group or array after a colon, as in ``"run*.root:Events"``.
+        ROOT, HDF5, Parquet, CSV, text, ``.npy`` or ``.npz``. A path may be a glob or a folder, and
+        may name a tree, group or array after a colon, as in ``"run*.root:Events"``.
     columns : list of str, or str with commas, optional
-        Columns, elements such as ``Jet_pt[0]``, or ``name=expression``. By default, all numeric
-        columns with one value per event.
+        Columns, elements such as ``Jet_pt[0]``, or ``name=expression``, as in
+        ``ht=Sum$(Jet_pt)``. By default, all numeric columns with one value per event.
     where : str, optional
         Keep only the events that pass, as in ``"nJet >= 2 && abs(Jet_eta[0]) < 2.5"``.
 

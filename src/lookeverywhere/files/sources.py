@@ -1,22 +1,22 @@
-"""Finds the files that paths and globs name, tells their formats, and opens each as a table."""
+"""Opens what the user gives as tables: tells each file's format, and explains what goes wrong."""
 
-import glob
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lookeverywhere.arrays import Array
-from lookeverywhere.errors import InputError
+from lookeverywhere.errors import InputError, is_out_of_memory
 from lookeverywhere.files.formats import npy
 from lookeverywhere.files.formats.memory import as_array, memory_table
 from lookeverywhere.files.formats.ndarrays import Stored, array_table, kind_of, plain
+from lookeverywhere.files.paths import File, find_files
 from lookeverywhere.files.table import Kind, Table, choose
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -25,7 +25,7 @@ Source: TypeAlias = PathLike | Sequence[PathLike] | Mapping[str, Any] | ArrayLik
 
 _SIGNATURES = {
     "ROOT": re.compile(rb"root\0"),
-    "HDF5": re.compile(rb"(.{512}|.{1024}|.{2048})?\x89HDF\r\n", re.DOTALL),
+    "HDF5": re.compile(rb"\x89HDF\r\n"),
     "Parquet": re.compile(rb"PAR1\x15"),
     "npy": re.compile(rb"\x93NUMPY"),
     "npz": re.compile(rb"PK(\x03\x04|\x05\x06)"),
@@ -38,15 +38,19 @@ _UNREADABLE = {
     "Save the events as Parquet.",
     rb"(?i)\s*<(!doctype html|html)": "is a web page, as a failed download leaves. Fetch it again.",
 }
-
-
-@dataclass(frozen=True)
-class _File:
-    path: Path
-    key: str | None  # the tree, group or array named after a colon
-
-    def __str__(self) -> str:
-        return str(self.path) if self.key is None else f"{self.path}:{self.key}"
+_CAUSES = {  # by what the library's error says
+    r"^BlockingIOError|already open for write": "another program has it open for writing, or "
+    "stopped without closing it. Let that program finish; after a crash, run h5clear -s on it.",
+    r"unable to lock": "its file system has no locks. Set HDF5_USE_FILE_LOCKING=FALSE.",
+    r"^(ImportError|ModuleNotFoundError|NotImplementedError)|open directory|required filter": (
+        "it needs a compression or feature that is not installed ({}). Install that, or save the "
+        "file with default settings."
+    ),
+    r"^(EOFError|BadZipFile|BadGzipFile|LZMAError)|(?i:truncated|magic bytes|corrupt|checksum"
+    r"|decompress|filter returned fail|invalid data stream|thrift|expected (chunk of|range))": (
+        "it seems truncated or damaged ({}). Copy or write it again."
+    ),
+}
 
 
 def source_name(source: Source, role: str) -> str:
@@ -59,13 +63,16 @@ def source_name(source: Source, role: str) -> str:
 
 def open_tables(source: Source, role: str) -> list[Table]:
     """One table for each file of a sample, or one for an input in memory."""
-    return [_file_table(file) for file in _files(source)] or [memory_table(role, source)]
+    files = find_files(paths_of(source))
+    tables = [_guarded(file, partial(_open_table, file), file.notes) for file in files]
+    return tables or [_guarded(role, partial(memory_table, role, source))]
 
 
 def read_array(source: Source, role: str) -> Array:
     """An array of any shape, such as jet images, from memory, .npy, .npz or HDF5."""
-    arrays = [_file_array(file) for file in _files(source)] or [as_array(role, source)]
     name = source_name(source, role)
+    with _reading(name):
+        arrays = list(map(_file_array, find_files(paths_of(source)))) or [as_array(role, source)]
     if any(kind_of(array.dtype) is not Kind.NUMBER for array in arrays):
         raise InputError(f"{name} does not hold an array of numbers.")
     if len({array.shape[1:] for array in arrays}) > 1:
@@ -81,47 +88,22 @@ def paths_of(source: Source) -> list[str]:
     return []
 
 
-def _files(source: Source) -> list[_File]:
-    files = [file for text in paths_of(source) for file in _expand(text)]
-    seen = set()
-    for file in files:
-        if (identity := (file.path.resolve(), file.key)) in seen:
-            raise InputError(f"{file} is named twice, which would repeat its events. Name it once.")
-        seen.add(identity)
-    return files
-
-
-def _expand(text: str) -> list[_File]:
-    """The files that a path or glob stands for. In an existing name, * and : are plain text."""
-    if re.match(r"[a-zA-Z][\w+.-]+://", text):
-        raise InputError(f"{text} is a URL. Only local files are read: download it first.")
-    before, colon, after = text.rpartition(":")
-    readings = [(text, None), *([(before, after or None)] if colon else [])]
-    for name, key in readings:
-        pattern = os.path.expanduser(name)  # noqa: PTH111 (Path's raises for an unknown user)
-        matches = glob.iglob(pattern, recursive=True)  # noqa: PTH207 (Path's must be relative)
-        found = [pattern] if os.path.lexists(pattern) else sorted(matches)
-        if found:
-            return [_File(Path(path), key) for path in found]
-    raise InputError(
-        f"No file matches '{text}'. Check the path; the current folder is {Path.cwd()}"
-    )
-
-
-def _format(file: _File) -> str:
+def _format(file: File) -> str:
     """Go by the first bytes, since names such as events.dat or events.root.1 say little."""
     path = file.path
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Name its files, as in '{path / '*.parquet'}'.")
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is a pipe or a device. Save the events to a file first.")
     with path.open("rb") as stream:
         start = stream.read(4096)
+        found = next((name for name, magic in _SIGNATURES.items() if magic.match(start)), "text")
+        # HDF5 may begin after a user block of 512, 1024, 2048, ... bytes.
+        for power in range(9, path.stat().st_size.bit_length()) if found == "text" else ():
+            stream.seek(2**power)
+            found = "HDF5" if _SIGNATURES["HDF5"].match(stream.read(8)) else found
     for pattern, problem in _UNREADABLE.items():
-        if re.match(pattern, start):
+        if found == "text" and re.match(pattern, start):
             raise InputError(f"{path} {problem}")
-    found = next((name for name, magic in _SIGNATURES.items() if magic.match(start)), "text")
-    if found == "text" and path.suffix in _BINARY_SUFFIXES:
+    if found == "text" and path.suffix.lower() in _BINARY_SUFFIXES:
         raise InputError(
             f"{path} does not begin as a {path.suffix} file does. It is truncated, damaged or "
             "misnamed: copy or write it again."
@@ -132,37 +114,46 @@ def _format(file: _File) -> str:
 
 
 @contextmanager
-def _reading(file: _File) -> Iterator[None]:
-    """Turn any library's failure to read a file into an InputError that names the file."""
+def _reading(source: object) -> Iterator[None]:
+    """Turn any library's failure to read into an InputError that names the input."""
     try:
         yield
     except InputError:
         raise
-    except (PermissionError, FileNotFoundError) as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}.") from error
-    except MemoryError as error:
-        raise InputError(f"{file} does not fit in memory. Read fewer columns.") from error
     except Exception as error:
-        detail = " ".join(str(error).split())[:160] or type(error).__name__
-        raise InputError(
-            f"Cannot read {file}: it seems truncated or damaged ({detail}). Copy or write it again."
-        ) from error
+        if is_out_of_memory(error):
+            raise InputError(
+                f"Out of memory while reading {source}. Read fewer columns."
+            ) from error
+        raise InputError(f"Cannot read {source}: {_cause(error)}") from error
 
 
-def _file_table(file: _File) -> Table:
-    with _reading(file):
-        table = _open_table(file)
-    return replace(table, load=_reading(file)(table.load))
+def _cause(error: Exception) -> str:
+    """A file is called damaged only on evidence. Otherwise the library's own words are given."""
+    detail = " ".join(str(error).split())[:200]
+    described = f"{type(error).__name__}: {detail}"
+    for pattern, cause in _CAUSES.items():
+        if re.search(pattern, described):
+            return cause.format(detail)
+    if isinstance(error, OSError) and error.errno:
+        return f"{os.strerror(error.errno)}."
+    return f"{described.rstrip('.')}. Check that the library that wrote it can read it."
 
 
-def _open_table(file: _File) -> Table:
+def _guarded(source: object, open_table: Callable[[], Table], notes: tuple[str, ...] = ()) -> Table:
+    with _reading(source):
+        table = open_table()
+    return replace(table, load=_reading(source)(table.load), notes=(*notes, *table.notes))
+
+
+def _open_table(file: File) -> Table:
     source, path, key = str(file), file.path, file.key
     # Each format imports its own library, and only when a file needs it.
     match _format(file):
         case "ROOT":
-            from lookeverywhere.files.formats.root import root_table
+            from lookeverywhere.files.formats.root import open_root, root_table
 
-            return root_table(source, path, key)
+            return root_table(source, partial(open_root, path), key)
         case "HDF5":
             from lookeverywhere.files.formats.hdf5 import hdf5_table
 
@@ -170,7 +161,7 @@ def _open_table(file: _File) -> Table:
         case "Parquet":
             from lookeverywhere.files.formats.arrow import parquet_table
 
-            return parquet_table(source, path)
+            return parquet_table(source, path, file.folders)
         case "npy":
             return array_table(source, npy.open_npy(path))
         case "npz":
@@ -181,7 +172,7 @@ def _open_table(file: _File) -> Table:
             return text_table(source, path)
 
 
-def _file_array(file: _File) -> Array:
+def _file_array(file: File) -> Array:
     with _reading(file):
         arrays: Mapping[str, Stored]
         match _format(file):
@@ -192,7 +183,7 @@ def _file_array(file: _File) -> Array:
             case "HDF5":
                 from lookeverywhere.files.formats.hdf5 import hdf5_contents
 
-                _, arrays = hdf5_contents(file.path)
+                _, arrays, _ = hdf5_contents(file.path, file.key)
             case other:
                 raise InputError(f"{file} is {other}. Give the array as .npy, .npz or HDF5.")
         ranks = {

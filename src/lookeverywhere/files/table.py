@@ -55,7 +55,8 @@ class Table:
         return matches[0] if len(matches) == 1 else None
 
     def no_column(self, name: str) -> InputError:
-        close = get_close_matches(folded(name), self._spellings, n=3)
+        members = [key for key in self._spellings if key.endswith(f".{folded(name)}")]
+        close = members or get_close_matches(folded(name), self._spellings, n=3)
         nearest = [column for key in close for column in self._spellings[key]]
         hint = f"Nearest: {listing(nearest)}" if nearest else f"It has: {listing(self.kinds)}"
         return InputError(f"{self.source} has no column '{name}'. {hint}.")
@@ -76,9 +77,14 @@ def kinds_of(columns: Iterable[tuple[str, Kind]]) -> dict[str, Kind]:
     count = Counter(name for name, _ in pairs)
     kinds = {name: kind if count[name] == 1 else Kind.REPEATED for name, kind in pairs}
     for name, kind in kinds.items():
-        if kind is Kind.NUMBER and folded(name).startswith(("unnamed: 0", "__index_level_")):
+        if kind is Kind.NUMBER and is_row_number(name):
             kinds[name] = Kind.INDEX
     return kinds
+
+
+def is_row_number(name: str) -> bool:
+    """Whether this is what pandas calls an index that has no name."""
+    return folded(name).startswith(("unnamed: 0", "__index_level_", "__null_dask_index__"))
 
 
 def positions(count: int) -> list[str]:

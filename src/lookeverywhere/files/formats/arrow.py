@@ -1,33 +1,61 @@
 """Parquet files and Arrow tables."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
 from lookeverywhere.arrays import Array
+from lookeverywhere.files.formats.records import from_awkward
 from lookeverywhere.files.table import Kind, Table, are_named, column_name, kinds_of
 
 
-def parquet_table(source: str, path: Path) -> Table:
+def parquet_table(source: str, path: Path, folders: Sequence[str]) -> Table:
+    """Each of `folders` that is named like year=2016 stands for a column left out of the file."""
     import pyarrow.parquet as pq
 
-    def read(labels: list[str]) -> Any:
-        with pa.OSFile(str(path)) as file:
-            return pq.ParquetFile(file, pre_buffer=False).read(labels)
-
     with pa.OSFile(str(path)) as file:  # given a name, Arrow would also accept a URL
-        return arrow_table(source, pq.ParquetFile(file).schema_arrow, read)
+        schema = pq.ParquetFile(file).schema_arrow
+    pairs = (unquote(folder).partition("=") for folder in folders if "=" in folder)
+    constants = {label: _constant(text) for label, _, text in pairs if label not in schema.names}
+    for label, value in constants.items():
+        schema = schema.append(pa.field(label, value.type))
+
+    def read(labels: list[str]) -> dict[str, Any]:
+        with pa.OSFile(str(path)) as file:
+            parquet = pq.ParquetFile(file, pre_buffer=False)
+            table = parquet.read([label for label in labels if label not in constants])
+        return {
+            label: pa.chunked_array([pa.repeat(constants[label], parquet.metadata.num_rows)])
+            if label in constants
+            else table[label]
+            for label in labels
+        }
+
+    return arrow_table(source, schema, read)
+
+
+def _constant(text: str) -> Any:
+    if text == "__HIVE_DEFAULT_PARTITION__":
+        return pa.scalar(None, pa.float64())
+    for datatype in (pa.int64(), pa.float64(), pa.bool_()):
+        with suppress(pa.ArrowInvalid):
+            return pa.scalar(text).cast(datatype)
+    return pa.scalar(text)
 
 
 def arrow_table(source: str, schema: Any, read: Callable[[list[str]], Any]) -> Table:
-    """`read` gives an Arrow table of the named columns."""
+    """`read` gives the named columns, as an Arrow table or a dict."""
+    # Awkward Array gives no name to an array without fields.
+    labels = {"": "0"} if schema.names == [""] else {label: label for label in schema.names}
     index = (schema.pandas_metadata or {}).get("index_columns", [])
     places = [
-        (".".join([column_name(field.name), *members]), field.name, members, kind)
+        (".".join([column_name(labels[field.name]), *members]), field.name, members, kind)
         for field in schema
         for members, kind in _leaves(field.type)
     ]
@@ -44,7 +72,7 @@ def arrow_table(source: str, schema: Any, read: Callable[[list[str]], Any]) -> T
         del table  # with pop() below, this frees each column's chunks as soon as they are joined
         return [from_arrow(columns.pop(0), members) for _, members in wanted]
 
-    named = are_named(label for label in schema.names if label not in index)
+    named = are_named(labels[label] for label in schema.names if label not in index)
     return Table(source, kinds, load, named)
 
 
@@ -79,7 +107,7 @@ def from_arrow(column: Any, members: tuple[str, ...] = ()) -> Any:
         import awkward as ak
 
         values = ak.from_arrow(column)[members]
-        return values if kind is Kind.LIST else values.to_numpy()
+        return from_awkward(values)
     if kind is Kind.TEXT:
         return np.array([text or "" for text in column.to_pylist()], dtype=str)
     if isinstance(column.type, pa.BaseExtensionType):

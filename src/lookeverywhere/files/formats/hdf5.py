@@ -6,7 +6,7 @@ pandas' layouts are read with h5py, because PyTables unpickles attributes and so
 import math
 import pickletools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,15 @@ from lookeverywhere.files.formats.ndarrays import (
     read_parts,
     table_keys,
 )
-from lookeverywhere.files.table import Kind, Table, are_named, choose, column_name, kinds_of
+from lookeverywhere.files.table import (
+    Kind,
+    Table,
+    are_named,
+    choose,
+    column_name,
+    kinds_of,
+    listing,
+)
 
 
 def _stored(path: Path, name: str, handle: Any) -> Stored:
@@ -39,8 +47,51 @@ def _has_bit_fields(handle: Any) -> bool:
     return handle.get_type().detect_class(h5py.h5t.BITFIELD)
 
 
+def refuse_unwritten(dataset: Any) -> None:
+    """HDF5 gives zeros, with no error, for values that are not in the file."""
+    layout = dataset.id.get_create_plist()
+    if dataset.is_virtual:
+        is_whole = (
+            sum(_virtual_size(dataset, one) for one in dataset.virtual_sources()) >= dataset.size
+        )
+    elif dataset.chunks:
+        chunks = map(math.ceil, np.divide(dataset.shape, dataset.chunks))
+        is_whole = dataset.id.get_num_chunks() >= math.prod(chunks)
+    else:
+        is_whole = dataset.id.get_storage_size() >= dataset.size
+    if not is_whole and layout.fill_value_defined() != h5py.h5d.FILL_VALUE_USER_DEFINED:
+        raise InputError(
+            f"{dataset.file.filename}: all or part of '{dataset.name}' was never written, as when "
+            "a job stops early. Write it again; if zeros are meant, create it with fillvalue=0."
+        )
+
+
+def _virtual_size(dataset: Any, source: Any) -> float:
+    """How many values one source of a virtual dataset gives. It must be there."""
+    if "%b" in source.file_name + source.dset_name:  # as many numbered sources as there are
+        return math.inf
+    own = Path(dataset.file.filename)
+    named = own.absolute() if source.file_name == "." else Path(source.file_name.replace("%%", "%"))
+    for path in (own.parent / named, own.parent / named.name, named):  # where HDF5 looks
+        if path.is_file():
+            with h5py.File(path) as file:
+                if source.dset_name in file:
+                    if not file[source.dset_name].is_virtual:
+                        refuse_unwritten(file[source.dset_name])
+                    try:
+                        return source.vspace.get_select_npoints()
+                    except RuntimeError:  # a selection without end
+                        return math.inf
+            break
+    raise InputError(
+        f"{own}: the virtual dataset '{dataset.name}' takes values from {named}:{source.dset_name}"
+        ", which is missing. Copy its source files along with it."
+    )
+
+
 def _fields(path: Path, name: str, fields: Sequence[str]) -> Array:
     with h5py.File(path) as file:
+        refuse_unwritten(file[name])
         return file[name].fields(list(fields))[:]
 
 
@@ -48,6 +99,7 @@ def _slabs(path: Path, name: str, rows: int) -> Iterator[Array]:
     # Opened anew for each read, so that a glob of thousands of files keeps none open.
     with h5py.File(path) as file:
         dataset = file[name]
+        refuse_unwritten(dataset)
         shape, dtype = dataset.shape, dataset.dtype
         if dataset.chunks:  # whole chunks, so that each is unpacked once
             rows = math.ceil(rows / dataset.chunks[0]) * dataset.chunks[0]
@@ -65,40 +117,52 @@ def _slabs(path: Path, name: str, rows: int) -> Iterator[Array]:
             yield slab
 
 
-def hdf5_contents(path: Path) -> tuple[list[str], dict[str, Stored]]:
-    """The groups that pandas wrote, and the datasets outside them."""
+def hdf5_contents(path: Path, key: str | None) -> tuple[list[str], dict[str, Stored], list[str]]:
+    """The groups that pandas wrote, the datasets outside them, and the links that lead nowhere."""
     frames: list[str] = []
     datasets: dict[str, Stored] = {}
+    broken: list[str] = []
+    seen = set()
 
     def visit(group: Any, prefix: str) -> None:
         # h5py's low-level handles, since listing can otherwise take longer than reading.
+        seen.add(group)
         for link in group:
-            if group.links.get_info(link).type != h5py.h5l.TYPE_HARD:
+            name = prefix + _text(link)
+            try:
+                handle = h5py.h5o.open(group, link)
+            except (KeyError, RuntimeError):
+                broken.append(name)
                 continue
-            name, handle = prefix + _text(link), h5py.h5o.open(group, link)
             if isinstance(handle, h5py.h5d.DatasetID):
                 datasets[name] = _stored(path, name, handle)
+            elif handle in seen and not f"{key}/".lstrip("/").startswith(f"{name}/"):
+                continue  # links can give a group a second name, or form a loop
             elif h5py.h5a.exists(handle, b"pandas_type"):
                 frames.append(name)
+                seen.add(handle)
             elif isinstance(handle, h5py.h5g.GroupID):
                 visit(handle, f"{name}/")
 
     with h5py.File(path) as file:
         visit(file["/"].id, "")
-    return frames, datasets
+    return frames, datasets, broken
 
 
 def hdf5_table(source: str, path: Path, key: str | None) -> Table:
-    frames, datasets = hdf5_contents(path)
     key = key and (key.strip("/") or "/")
+    frames, datasets, broken = hdf5_contents(path, key)
+    problem = f"{path} has links to a missing file or dataset: {listing(broken)}."
+    if broken and (key in broken or not (frames or datasets)):
+        raise InputError(f"{problem} Copy what they point to along with it.")
     if key not in datasets:
         key = choose(path, "table", [*frames, *table_keys(datasets, key)], key)
     if key not in frames:
-        return part_table(source, datasets, key)
+        return replace(part_table(source, datasets, key), notes=(problem,) if broken else ())
     with h5py.File(path) as file:
         group = file[key]
         layout = _table_layout if "table" in group else _fixed_layout
-        return _pandas_table(source, layout(path, group))
+        return _pandas_table(source, layout(Path(group.file.filename), group))
 
 
 @dataclass(frozen=True)
@@ -136,6 +200,11 @@ def _fixed_layout(path: Path, group: Any) -> list[_Place]:
     def labels(name: str) -> list[str]:
         if name not in group:
             raise InputError(f"{path} has columns with several levels of names. Flatten them.")
+        if group[name].dtype.hasobject:
+            raise InputError(
+                f"{path} has pickled column names, as pandas writes for a mix of numbers and text. "
+                "Save it again with columns.astype(str)."
+            )
         return [_text(label) for label in group[name][:]]
 
     if "values" in group:  # a Series, whose name is a pickled None if it has none

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import partial
+from io import BytesIO
 from pathlib import Path
 from typing import IO, Any
 from zipfile import ZipFile
@@ -14,12 +15,19 @@ from lookeverywhere.errors import InputError
 from lookeverywhere.files.formats.ndarrays import Stored, part_table, table_keys
 from lookeverywhere.files.table import Table, choose
 
+HEADER_BYTES = 2**19  # NumPy's own limit refuses a table of a few hundred named columns
+
 
 def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     """The shape, whether the array is stored column by column, and the dtype."""
     npy = np.lib.format
-    is_short = npy.read_magic(file) == (1, 0)
-    return (npy.read_array_header_1_0 if is_short else npy.read_array_header_2_0)(file)
+    version = npy.read_magic(file)
+    if version == (3, 0):  # NumPy has no public reader for it. It is version 2 in UTF-8.
+        text = file.read(int.from_bytes(file.read(4), "little"))
+        text = text.decode().encode("ascii", "backslashreplace")
+        file = BytesIO(len(text).to_bytes(4, "little") + text)
+    read = npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0
+    return read(file, max_header_size=HEADER_BYTES)
 
 
 def _refuse_pickle(source: object, array: Stored) -> Stored:
@@ -38,7 +46,7 @@ def open_npy(path: Path) -> Stored:
 
     def slabs(rows: int) -> Iterator[Array]:
         if rows >= shape[0]:
-            yield np.load(path)
+            yield np.load(path, max_header_size=HEADER_BYTES)
             return
         with path.open("rb") as file:
             for number, start in enumerate(range(0, shape[0], rows)):
@@ -59,7 +67,7 @@ def _npz_slabs(path: Path, member: str, rows: int) -> Iterator[Array]:
         shape, by_column, dtype = _header(file)
         if by_column or rows >= shape[0]:
             file.seek(0)
-            yield np.lib.format.read_array(file)
+            yield np.lib.format.read_array(file, max_header_size=HEADER_BYTES)
             return
         while block := file.read(rows * math.prod(shape[1:]) * dtype.itemsize):
             yield np.frombuffer(block, dtype).reshape(-1, *shape[1:])

@@ -1,44 +1,25 @@
 """ROOT files: TTree and RNTuple. uproot's expressions, which can run code, are never used."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import uproot
-from uproot.interpretation.identify import UnknownInterpretation
 
-from lookeverywhere.files.formats.memory import awkward_columns, awkward_kind, from_awkward
+from lookeverywhere.errors import InputError
 from lookeverywhere.files.formats.ndarrays import kind_of
-from lookeverywhere.files.table import Kind, Table, choose
+from lookeverywhere.files.formats.records import awkward_columns, form_kinds, from_awkward
+from lookeverywhere.files.table import Kind, Table, choose, kinds_of
 
 _TREE_CLASSES = ["TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple"]
-
-
-def root_table(source: str, path: Path, key: str | None) -> Table:
-    with _open(path) as file:
-        trees = list(dict.fromkeys(file.keys(filter_classname=_TREE_CLASSES, cycle=False)))
-        cycles = file.keys(filter_classname=_TREE_CLASSES)
-        key = key and key.strip("/")
-        name = key if key and key in cycles else choose(path, "tree", trees, key)
-        tree = file[name]  # the latest cycle, unless one is named
-        if is_ttree := isinstance(tree, uproot.TTree):
-            kinds = {column: _branch_kind(*place) for column, place in _branches(tree).items()}
-        else:
-            kinds = _field_kinds(tree)
-
-    def load(names: Sequence[str]) -> list[Any]:
-        with _open(path) as file:
-            if is_ttree:
-                return _read_branches(file[name], names)
-            return [from_awkward(file[name][field].array()) for field in names]
-
-    return Table(source, kinds, load)
+_HISTOGRAMS = ("TH1", "TH2", "TH3", "TProfile")
 
 
 @contextmanager
-def _open(path: Path) -> Iterator[Any]:
+def open_root(path: Path) -> Iterator[Any]:
     # Given a name, uproot would also accept a URL.
     with (
         path.open("rb") as stream,
@@ -49,50 +30,113 @@ def _open(path: Path) -> Iterator[Any]:
         yield file
 
 
-def _branches(tree: Any) -> dict[str, tuple[Any, str | None]]:
-    """By column name, the branch, and the leaf if the branch is a list of leaves."""
-    columns: dict[str, tuple[Any, str | None]] = {}
-    for path, branch in tree.iteritems(recursive=True):
-        if branch.branches:
-            continue
-        name = branch.name if branch.name not in columns else path.replace("/", ".")
-        interpretation = branch.interpretation
-        if isinstance(interpretation, uproot.AsDtype) and interpretation.to_dtype.names:
-            columns |= {f"{name}.{leaf}": (branch, leaf) for leaf in interpretation.to_dtype.names}
+def root_table(
+    source: str, opened: Callable[[], AbstractContextManager[Any]], key: str | None
+) -> Table:
+    """`opened` gives a file, a folder in it, a tree or a branch, for as long as it is read."""
+    with opened() as top:
+        is_folder = isinstance(top, uproot.ReadOnlyDirectory)
+        name = _tree_name(source.removesuffix(f":{key}"), top, key) if is_folder else None
+        tree = top[name] if name else top  # the latest cycle, unless one is named
+        if isinstance(tree, uproot.TTree | uproot.TBranch):
+            kinds, read = _branch_reader(tree)
+        elif isinstance(tree, uproot.behaviors.RNTuple.RNTuple):
+            kinds, read = _field_kinds(tree), _read_fields
         else:
-            columns[name] = (branch, None)
-    return columns
+            raise _no_tree(source, getattr(tree, "classname", type(tree).__name__))
+
+    def load(names: Sequence[str]) -> list[Any]:
+        with opened() as top:
+            return read(top[name] if name else top, names)
+
+    return Table(source, kinds, load)
 
 
-def _branch_kind(branch: Any, leaf: str | None) -> Kind:
-    interpretation = branch.interpretation
-    if isinstance(interpretation, UnknownInterpretation):
-        return Kind.OTHER
-    if isinstance(interpretation, uproot.AsStrings):
-        return Kind.TEXT
-    if isinstance(interpretation, uproot.AsJagged):
-        return Kind.LIST
-    if isinstance(interpretation, uproot.AsObjects):  # vector<vector<float>>, or any class
-        return Kind.LIST if branch.typename.startswith("std::vector<") else Kind.OTHER
-    dtype = interpretation.numpy_dtype
-    return kind_of(dtype if leaf is None else dtype[leaf])
+def _tree_name(file: str, folder: Any, key: str | None) -> str:
+    key = key and key.strip("/")
+    cycles = folder.classnames()
+    classes = {name.rpartition(";")[0]: classname for name, classname in cycles.items()}
+    if key and cycles.get(key) in _TREE_CLASSES:
+        return key
+    trees = [name for name, classname in classes.items() if classname in _TREE_CLASSES]
+    for name, classname in (classes | cycles).items():
+        if classname.startswith(_HISTOGRAMS) and (name == key or not (key or trees)):
+            raise _no_tree(f"{file}:{name}", classname)
+    return choose(file, "tree", trees, key)
 
 
-def _read_branches(tree: Any, names: Sequence[str]) -> list[Any]:
-    branches = _branches(tree)
-    columns = []
-    with ThreadPoolExecutor() as threads:
-        for branch, leaf in (branches[name] for name in names):
-            library = "np" if _branch_kind(branch, leaf) is Kind.NUMBER else "ak"
-            values = branch.array(library=library, decompression_executor=threads)
-            values = values if leaf is None else values[leaf]
-            columns.append(values if library == "np" else from_awkward(values))
-    return columns
+def _no_tree(source: str, classname: str) -> InputError:
+    remedy = "Give a whole tree"
+    if classname.startswith(_HISTOGRAMS):
+        remedy = "Only significance reads histograms: give it --histograms (histograms=True)"
+    return InputError(f"{source} is a {classname}, not a tree of events. {remedy}.")
 
 
 def _field_kinds(ntuple: Any) -> dict[str, Kind]:
-    import awkward as ak
+    with suppress(NotImplementedError):
+        return form_kinds(ntuple.to_akform()[0])
+    kinds: dict[str, Kind] = {}
+    for field in ntuple.fields:  # slower, but one that uproot cannot read spoils no other
+        try:
+            kinds |= form_kinds(ntuple.to_akform(filter_name=[field.name, f"{field.name}.*"])[0])
+        except NotImplementedError:
+            kinds[field.name] = Kind.OTHER
+    return kinds
 
-    form, _ = ntuple.to_akform()
-    fields = awkward_columns(ak.Array(form.length_zero_array()))
-    return {name: awkward_kind(field) for name, field in fields.items()}
+
+def _read_fields(ntuple: Any, names: Sequence[str]) -> list[Any]:
+    return [from_awkward(ntuple[name].array()) for name in names]
+
+
+def _end_branches(branch: Any, path: str, place: tuple[int, ...]) -> Iterator[tuple[Any, ...]]:
+    """Each branch that holds values, its name as in mu.pt, and its position at each level."""
+    if not branch.branches and path:
+        yield branch, path, place
+    for position, child in enumerate(branch.branches):
+        # ROOT begins a member's name with none, some or all of its parents' names.
+        parents, own = path.split(".") if path else [], child.name.rstrip(".")
+        repeated = parents.index(first) if (first := own.partition(".")[0]) in parents else None
+        name = ".".join([*parents[: repeated if "." in own else None], own])
+        yield from _end_branches(child, name, (*place, position))
+
+
+def _branch_kinds(branch: Any, name: str) -> dict[str, Kind]:
+    """A branch is one column, or one for each member of an object that is stored whole."""
+    try:
+        interpretation = branch.interpretation
+        is_list = isinstance(interpretation, uproot.AsJagged)
+        numbers = interpretation.content if is_list else interpretation
+        if isinstance(numbers, uproot.interpretation.numerical.Numerical):
+            dtype = numbers.to_dtype
+            if not dtype.base.names:  # most branches, for which a form would be slow
+                kind = kind_of(dtype, 1 + is_list)
+                return {re.sub(r"\[\w*\]", "", name) if kind is Kind.LIST else name: kind}
+        return form_kinds(interpretation.awkward_form(branch.file), f"{name}.")
+    except Exception:  # uproot has many for a class that it cannot read
+        return {name: Kind.OTHER}
+
+
+def _branch_reader(tree: Any) -> tuple[dict[str, Kind], Callable[[Any, Sequence[str]], list[Any]]]:
+    top = tree.name.rstrip(".") if isinstance(tree, uproot.TBranch) else ""
+    columns = [
+        (column, kind, name, place)
+        for branch, name, place in _end_branches(tree, top, ())
+        for column, kind in _branch_kinds(branch, name).items()
+    ]
+    by_name = {column[0]: column for column in columns}
+
+    def read(tree: Any, names: Sequence[str]) -> list[Any]:
+        values = []
+        with ThreadPoolExecutor() as threads:
+            for column, kind, name, place in (by_name[one] for one in names):
+                branch = tree
+                for position in place:
+                    branch = branch.branches[position]
+                if kind is Kind.NUMBER and column == name:
+                    values.append(branch.array(library="np", decompression_executor=threads))
+                    continue
+                whole = branch.array(library="ak", decompression_executor=threads)
+                values.append(from_awkward(awkward_columns(whole, f"{name}.").get(column, whole)))
+        return values
+
+    return kinds_of(column[:2] for column in columns), read
