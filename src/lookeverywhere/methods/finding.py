@@ -9,6 +9,7 @@ import numpy as np
 from lookeverywhere.arrays import Bools, Floats
 from lookeverywhere.errors import InputError
 from lookeverywhere.results.excess import LARGEST_TOLERANCE
+from lookeverywhere.results.region import Region
 from lookeverywhere.results.search import CutCount, NullCurve
 from lookeverywhere.samples.pool import Columns
 from lookeverywhere.stats.montecarlo import PValue
@@ -51,6 +52,10 @@ class Finding(ABC):
     def use_toys(self, statistics: Floats) -> None:
         """Take a calibration's toys in place of permutations, if there would be any."""
         return
+
+    def region(self) -> Region | None:
+        """What `selection` selects, as numbers. None without an excess, or if it needs a model."""
+        return None
 
     @abstractmethod
     def log_pvalue_at(self, tolerance: float) -> float:

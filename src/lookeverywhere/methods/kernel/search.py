@@ -18,6 +18,15 @@ from lookeverywhere.methods.kernel.regions import size_share
 from lookeverywhere.methods.kernel.screening import best_subset
 from lookeverywhere.methods.method import Method, toy_count
 from lookeverywhere.options import DRAWS, MethodOptions
+from lookeverywhere.results.region import (
+    Combination,
+    Cut,
+    Region,
+    Scale,
+    Term,
+    printable_range,
+    within,
+)
 from lookeverywhere.results.search import NullCurve
 from lookeverywhere.runner.runner import Runner
 from lookeverywhere.samples.pool import Columns, Pool
@@ -34,6 +43,7 @@ _INSIDE = 0.25  # the weight from which an event counts as inside a region
 class KernelSearch(Method):
     toys: int
     tolerance: float
+    compact_only: bool = False  # leave out the smooth and the many-feature alternatives
 
     @classmethod
     def takes(cls, options: MethodOptions) -> set[str]:
@@ -108,17 +118,37 @@ class KernelFinding(Finding):
     def scores_of(self, columns: Columns) -> list[Floats]:
         return [self._posterior.scores(self._grid_of(columns))]
 
+    def region(self) -> Region | None:
+        return self._region
+
     def selection(self, columns: Columns) -> Selection | None:
-        if (region := self._posterior.leading_region()) is None:
+        if (region := self._region) is None:
             return None
-        weights = region.weights_by_axis(self._grid_of(columns))
-        box = {
-            self.names[axis.coordinate]: weight >= _INSIDE
-            for axis, weight in zip(region.axes, weights, strict=True)
-            if not self.mixture.grid.is_diagonal(axis)
-        }
-        passed = math.prod(weights[1:], start=weights[0]) >= _INSIDE
+        passed = region.contains(columns)
+        box = {name: within(columns[name], *ends) for name, ends in region.ranges.items()}
         return Selection(passed, np.ones(len(passed), bool), box)
+
+    @cached_property
+    def _region(self) -> Region | None:
+        if (leading := self._posterior.leading_region()) is None:
+            return None
+        grid, ranges, cuts = self.mixture.grid, {}, []
+        for axis, weight in zip(leading.axes, leading.weights_by_axis(grid), strict=True):
+            if not grid.is_diagonal(axis):
+                name = self.names[axis.coordinate]
+                ranges[name] = printable_range(self.pool.columns[name], weight >= _INSIDE)
+                continue
+            diagonal = grid.diagonals[axis.coordinate - len(self.names)]
+            scales = {
+                self.names[feature]: Scale(grid.edges[feature], terms)
+                for feature, terms in zip(diagonal.features, diagonal.terms_by_code, strict=True)
+            }
+            sign = "-" if (axis.coordinate - len(self.names)) % 2 else "+"
+            label = f" {sign} ".join(f"z({name})" for name in scales)
+            combination = Combination(label, tuple(Term(1.0, (name,)) for name in scales), scales)
+            ends = printable_range(combination(self.pool.columns), weight >= _INSIDE)
+            cuts.append(Cut(combination, *ends))
+        return Region({x: ranges[x] for x in self.pool.columns if x in ranges}, tuple(cuts))
 
     def _grid_of(self, columns: Columns) -> Grid:
         grid = self.mixture.grid

@@ -1,0 +1,125 @@
+"""A region of feature space in the user's units, which can be saved and applied to any events."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from lookeverywhere.arrays import Array, Bools, Floats
+
+_DIGITS = 3  # of a range's width, that its printed ends resolve
+
+
+@dataclass(frozen=True, eq=False)
+class Scale:
+    """A step function that standardises a feature: `values[i]` holds from `edges[i - 1]` on."""
+
+    edges: Floats
+    values: Floats
+
+    def __call__(self, column: Array) -> Floats:
+        return self.values[np.searchsorted(self.edges, column, side="right")]
+
+
+@dataclass(frozen=True)
+class Term:
+    """A coefficient times the product of some standardised features."""
+
+    coefficient: float
+    features: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Combination:
+    """A polynomial in standardised features, such as the distance across a ridge."""
+
+    label: str
+    terms: tuple[Term, ...]
+    scales: dict[str, Scale]
+
+    def __call__(self, columns: Mapping[str, Array]) -> Floats:
+        scaled = {name: scale(columns[name]) for name, scale in self.scales.items()}
+        total = np.zeros(len(next(iter(scaled.values()))), np.float32)
+        for term in self.terms:
+            total += math.prod((scaled[name] for name in term.features), start=term.coefficient)
+        return total
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """Keeps the events whose `combination` lies from `low` to `high`."""
+
+    combination: Combination
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """The events that lie in all `ranges` and pass all `cuts`.
+
+    Attributes
+    ----------
+    ranges : dict
+        By feature, its lowest and highest value, both included. An open end is infinite.
+    cuts : tuple of Cut
+        Ranges of combinations of features. A box has none.
+    """
+
+    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
+    cuts: tuple[Cut, ...] = ()
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """The columns that `contains` needs."""
+        combined = (name for cut in self.cuts for name in cut.combination.scales)
+        return tuple(dict.fromkeys([*self.ranges, *combined]))
+
+    def contains(self, columns: Mapping[str, Array]) -> Bools:
+        """One boolean per event."""
+        passed = [within(columns[name], *ends) for name, ends in self.ranges.items()]
+        passed += [within(cut.combination(columns), cut.low, cut.high) for cut in self.cuts]
+        return np.logical_and.reduce(passed)
+
+    def __str__(self) -> str:
+        parts = [range_in_words(name, *ends) for name, ends in self.ranges.items()]
+        parts += [range_in_words(cut.combination.label, cut.low, cut.high) for cut in self.cuts]
+        return ", ".join(parts)
+
+
+def within(values: Array, low: float, high: float) -> Bools:
+    return (values >= low) & (values <= high)
+
+
+def range_in_words(name: str, low: float, high: float) -> str:
+    if low == high:
+        return f"{name} = {low:.10g}"
+    if math.isinf(high):
+        return f"any {name}" if math.isinf(low) else f"{name} {low:.10g} or more"
+    return f"{name} up to {high:.10g}" if math.isinf(low) else f"{name} {low:.10g} to {high:.10g}"
+
+
+def printable_range(values: Array, passed: Bools) -> tuple[float, float]:
+    """The range of `values[passed]`, with ends so round that the printed range is the exact one.
+
+    An end beyond which no value lies is open.
+    """
+    inside = values[passed]
+    low, high = inside.min(), inside.max()
+    # The quartiles give the scale, since a tail or a default value can lie far from the rest.
+    quartiles = np.quantile(inside[:: max(1, len(inside) // 1000)], [0.25, 0.75])
+    width = float(np.ptp(quartiles) or high - low)
+
+    def rounded(end: np.floating, outward: int) -> float:
+        beyond = values[values > end] if outward > 0 else values[values < end]
+        if not len(beyond):
+            return outward * math.inf
+        gap = float(np.abs(beyond - end).min())  # the scale of a range of one value
+        digits = _DIGITS - 1 - math.floor(math.log10(width or gap))
+        nearest = round(float(end), digits)
+        if outward * (end.dtype.type(nearest) - end) >= 0:
+            return nearest
+        return round(nearest + outward * 10.0**-digits, digits)
+
+    return rounded(low, -1), rounded(high, 1)
