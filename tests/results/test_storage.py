@@ -143,6 +143,12 @@ def test_results_of_every_format_version_open_and_save_again(folder, tmp_path):
     assert le.load(tmp_path) == loaded
 
 
+def test_a_model_in_format_1_gives_the_scores_of_its_release():
+    training = le.load(FORMAT_1 / "train")
+    scores = training.score({name: np.array([0.1, 0.5]) for name in training.features})
+    assert scores == pytest.approx([0.5622158, 0.01521288], rel=1e-5)
+
+
 def load_edited(verb, edit, folder):
     shutil.copytree(FORMAT_1 / verb, folder, dirs_exist_ok=True)
     document = json.loads((folder / "result.json").read_text())
