@@ -246,3 +246,28 @@ def test_example_goes_from_events_to_the_luminosity_plot(script, folder, tmp_pat
     result = le.load(tmp_path / folder)
     assert (tmp_path / folder / "luminosity.pdf").exists()
     assert result.llr.expected > result.baselines["counting_asimov"]
+
+
+@pytest.mark.parametrize(
+    "rearranged",
+    [
+        lambda table: table.sample(frac=1, random_state=0),
+        lambda table: table[1:],
+        lambda table: table.assign(weight=table.weight.where(table.index > 0, 0.0)),
+        lambda table: table[table.b > 0].map(lambda x: float(f"{x:.7g}")),
+        lambda table: pd.concat([SIGNAL.set_index(SIGNAL.index - 9000).assign(weight=1.0), table]),
+    ],
+    ids=["shuffled", "a row lost", "a weight of 0", "skimmed and saved as text", "mixed"],
+)
+def test_a_shared_event_falls_on_one_side_whatever_its_row(rearranged):
+    signal = rearranged(BACKGROUND.assign(weight=np.exp(0.05 * BACKGROUND.a)))
+    rows = dnn(signal=signal, epochs=1).held_out_rows
+    shared = signal.index[(signal.index >= 0) & (signal.weight > 0)]
+    assert set(signal.index[rows["signal"]]) & set(shared) == set(rows["background"]) & set(shared)
+
+
+def test_discrete_features_are_not_split_by_value():
+    result = dnn(BACKGROUND.round(), SIGNAL.round(), epochs=1)
+    held = SIGNAL.round().iloc[result.held_out_rows["signal"]]
+    assert np.mean(held.a == 1) == pytest.approx(np.mean(SIGNAL.round().a == 1), abs=0.03)
+    assert len(held) == pytest.approx(1500, abs=100)

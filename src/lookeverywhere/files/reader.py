@@ -4,7 +4,8 @@ from __future__ import annotations  # keeps help() readable
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -111,7 +112,11 @@ def read_samples(
         notes += [f"{name}: {note}" for note in unused]
         if adjust is not None:
             group = [_adjusted(table, role, weights.get(role), adjust) for table in group]
-        sample = _sample(name, group, definitions, where, weights.get(role), notes)
+        parts = [
+            _select(one, definitions, where, weights.get(role), [x for x, _ in extra])
+            for one in group
+        ]
+        sample = _sample(name, parts, definitions, weights.get(role), notes)
         samples.append(sample if fewest is None else sample.checked(fewest))
     return samples
 
@@ -209,10 +214,17 @@ def _aligned(
 
 
 def _select(
-    table: Table, definitions: Mapping[str, str], where: str | None, weights: Weights
+    table: Table,
+    definitions: Mapping[str, str],
+    where: str | None,
+    weights: Weights,
+    early: Sequence[str] = (),
 ) -> Selected:
     defined: dict[str, Quantity] = {}
     quantities = []
+    for name in early:
+        with suppress(InputError):  # it uses a feature's name, so it follows the features
+            defined[folded(name)] = parse(definitions[name], table, defined)
     for name, expression in definitions.items():
         quantities.append(parse(expression, table, defined))
         defined[folded(name)] = quantities[-1]
@@ -222,14 +234,8 @@ def _select(
 
 
 def _sample(
-    name: str,
-    tables: Sequence[Table],
-    definitions: Mapping[str, str],
-    where: str | None,
-    weights: Weights,
-    notes: list[str],
+    name: str, parts: Sequence[Selected], names: Iterable[str], weights: Weights, notes: list[str]
 ) -> Events:
-    parts = [_select(table, definitions, where, weights) for table in tables]
     events = sum(part.events for part in parts)
     values = [_joined([part.values.pop(0) for part in parts]) for _ in range(len(parts[0].values))]
     rows = None
@@ -242,7 +248,7 @@ def _sample(
         weights = values.pop()
     elif weights is not None:
         weights = _weight_array(name, weights, events)[slice(None) if rows is None else rows]
-    columns = dict(zip(definitions, values, strict=True))
+    columns = dict(zip(names, values, strict=True))
     floats = None if weights is None else np.asarray(weights, dtype=float)
     return Events(columns, name, floats, rows, tuple(notes))
 

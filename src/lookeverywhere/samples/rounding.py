@@ -18,6 +18,8 @@ from lookeverywhere.files.table import folded
 
 _PROBE = 4000  # values that show a column's grid
 _COMPARED = 200_000  # events that show which way it was rounded
+_BINS = 300
+_UNUSUAL = 1.0  # added to the misfit of any rounding but the usual one, to the nearest value
 _MANY_VALUES = 10  # fewer are a grid only beside a continuous column
 _LOG_NO_CHANCE = math.log(1e-6)
 _ROUNDINGS: tuple[Callable[[Floats], Floats], ...] = (np.rint, np.floor, np.ceil, np.trunc)
@@ -39,7 +41,11 @@ class Grid:
 
     def rounded(self, values: Floats, rounding: Callable[[Floats], Floats] = np.rint) -> Floats:
         steps = self.steps(values)
-        return rounding((values - self.offset) / steps) * steps + self.offset
+        # Divided by a whole number where that is possible, since 3 * 0.1 is not 0.3.
+        per_unit = np.where(
+            np.isclose(np.rint(1 / steps) * steps, 1, 1e-12, 0), np.rint(1 / steps), 1 / steps
+        )
+        return rounding((values - self.offset) * per_unit) / per_unit + self.offset
 
     def holds(self, values: Floats) -> Bools:
         """Which values lie on the grid, to single precision."""
@@ -178,28 +184,34 @@ def _best_ways(
     read_with: Callable[[dict[str, int]], list[Events]], names: list[str]
 ) -> dict[str, int]:
     """For each stored column, the rounding that makes the features that it feeds most alike."""
-    distances: dict[str, list[float]] = defaultdict(list)
+    misfits: dict[str, list[float]] = defaultdict(list)
     for way in range(len(_ROUNDINGS)):
         first, second = read_with(dict.fromkeys(names, way))
-        by_feature = {folded(name): _distance(name, first, second) for name in first.columns}
-        derived = sum(value**2 for name, value in by_feature.items() if name not in names)
+        by_feature = {folded(name): _misfit(name, first, second) for name in first.columns}
+        derived = sum(value for name, value in by_feature.items() if name not in names)
         for name in names:
-            distances[name].append(by_feature.get(name, derived))
-    return {name: int(np.argmin(values)) for name, values in distances.items()}
+            misfits[name].append(by_feature.get(name, derived) + _UNUSUAL * (way > 0))
+    return {name: int(np.argmin(values)) for name, values in misfits.items()}
 
 
-def _distance(name: str, *samples: Events) -> float:
-    """Kolmogorov's, between the weighted samples."""
-    points = np.unique(samples[0].columns[name][:: 1 + len(samples[0]) // _PROBE])
-    below = []
-    for sample in samples:
-        some = slice(None, None, 1 + len(sample) // _COMPARED)
-        weights = None if sample.weights is None else sample.weights[some]
-        counts = np.bincount(
-            points.searchsorted(sample.columns[name][some]), weights, len(points) + 1
-        )
-        below.append(np.cumsum(counts) / counts.sum())
-    return float(np.abs(below[0] - below[1]).max())
+def _misfit(name: str, *samples: Events) -> float:
+    """Anderson and Darling's statistic, which sees a shift, plus the worst bin's chi-square.
+
+    The second sees the value at a sharp edge, such as 0, that a wrong rounding leaves empty.
+    """
+    some = [one.take(np.arange(0, len(one), 1 + len(one) // _COMPARED)) for one in samples]
+    pooled = np.concatenate([one.columns[name] for one in some])
+    points = np.unique(np.quantile(pooled, np.linspace(0, 1, _BINS), method="lower"))[:-1]
+    shares, noise = [], 0.0
+    for one in some:
+        weights = np.ones(len(one)) if one.weights is None else one.weights
+        bins = points.searchsorted(one.columns[name])
+        shares.append(np.bincount(bins, weights, len(points) + 1) / weights.sum())
+        noise += weights @ weights / weights.sum() ** 2
+    mean = np.bincount(points.searchsorted(pooled)) / len(pooled)
+    gap, below = shares[0] - shares[1], np.cumsum(mean)[:-1]
+    shift = mean[:-1] @ (np.cumsum(gap)[:-1] ** 2 / (below * (1 - below))) / noise
+    return float(shift + max(0.0, np.max(gap**2 / mean) / noise - 2 * math.log(len(mean))))
 
 
 def _numbers(values: Any) -> Array | None:
