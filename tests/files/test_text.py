@@ -139,9 +139,10 @@ def test_thousands_marks_where_the_file_shows_what_they_are(read, content):
     assert read(content).values.tolist() == [[1234.5, 1200], [2.5, 3]]
 
 
-def test_skipped_lines_are_named(read):
+def test_skipped_lines_and_decimal_commas_get_a_note(read):
     (note,) = read(b"Dimuons\n" + CLEAN.replace(b"eta\n", b"eta\nGeV,-\n")).attrs["notes"]
     assert "skipped line(s) 1, 3," in note
+    assert "decimal mark" in read(b"pt;eta\n1,5;2\n").attrs["notes"][0]
 
 
 def test_another_encoding_far_down_is_named(read):

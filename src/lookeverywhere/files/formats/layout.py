@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from lookeverywhere.errors import InputError
 from lookeverywhere.files.formats.numerals import MISSING, Notation, is_number, notation_of
@@ -51,7 +52,8 @@ def layout_of(source: str, lines: Sequence[str]) -> Layout:
     line_above = lines[used[0] - 1] if used[0] else ""
     header = rows[0] if has_header else _commented_header(line_above, delimiter, width)
     names, named = _names(header, width)
-    columns = [[row[i] for row in rows[has_header:] if len(row) == width] for i in range(width)]
+    events = [row for row in rows[has_header:] if len(row) == width]
+    columns = list(zip(*events, strict=True)) or [()] * width
     kinds = kinds_of(zip(names, map(_kind, columns), strict=True))
     if columns[-1] and not any(columns[-1]) and not any(header[-1:]):
         kinds[names[-1]] = Kind.OTHER  # a delimiter ends each line
@@ -62,9 +64,12 @@ def layout_of(source: str, lines: Sequence[str]) -> Layout:
     if has_header and not named:
         notes += [f"{source}: the first row, which counts up from 0, is taken as a header."]
     numeric = (one for name, one in zip(names, columns, strict=True) if kinds[name] is Kind.NUMBER)
+    notation = notation_of(list(chain.from_iterable(numeric)))
+    if notation.decimal == ",":
+        notes += [f"{source}: a comma in a number is taken as its decimal mark."]
     return Layout(
         delimiter,
-        notation_of(cell for column in numeric for cell in column),
+        notation,
         names,
         kinds,
         named,
@@ -120,18 +125,14 @@ def _cells(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def _holds_numbers(cells: Sequence[str]) -> list[bool]:
-    return list(map(is_number, cells))
-
-
 def _has_header(rows: Sequence[list[str]]) -> bool:
     first = rows[0]
     if not are_named(first[1:] if first[0] == "" else first):  # 0,1,2 as pandas numbers columns
         return first[0] == "" or not all(cell.isdigit() for row in rows for cell in row)
-    below = [_holds_numbers(row) for row in rows[1:] if len(row) == len(first)]
-    numeric = _holds_numbers(first)
+    below = [row for row in rows[1:] if len(row) == len(first)]
+    numeric = list(map(is_number, first))
     return not any(numeric) or any(
-        not numeric[i] and cell.lower() not in MISSING and any(row[i] for row in below)
+        not numeric[i] and cell.lower() not in MISSING and any(is_number(row[i]) for row in below)
         for i, cell in enumerate(first)
     )
 
@@ -151,7 +152,7 @@ def _check_top(source: str, rows: list[list[str]], line: int, width: int, has_he
 def _commented_header(line: str, delimiter: str, width: int) -> list[str]:
     """The names that numpy.savetxt(header=...) puts in a comment just above the numbers."""
     cells = _cells(line.lstrip("# "), delimiter)
-    return cells if len(cells) == width > 1 and not any(_holds_numbers(cells)) else []
+    return cells if len(cells) == width > 1 and not any(map(is_number, cells)) else []
 
 
 def _names(header: list[str], width: int) -> tuple[list[str], bool]:
@@ -163,4 +164,4 @@ def _names(header: list[str], width: int) -> tuple[list[str], bool]:
 
 def _kind(cells: Sequence[str]) -> Kind:
     filled = [cell for cell in cells if cell.lower() not in MISSING]
-    return Kind.NUMBER if 2 * sum(_holds_numbers(filled)) >= len(filled) else Kind.TEXT
+    return Kind.NUMBER if 2 * sum(map(is_number, filled)) >= len(filled) else Kind.TEXT

@@ -1,7 +1,7 @@
 """Numbers as text files spell them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,7 +18,9 @@ _EITHER = re.compile(r"\D?[1-9]\d{0,2}[.,]\d{3}\D?")
 
 
 def is_number(cell: str) -> bool:
-    return bool(_MEANT_AS_NUMBER.fullmatch(cell.translate(_TYPOGRAPHIC)))
+    return bool(
+        _MEANT_AS_NUMBER.fullmatch(cell if cell.isascii() else cell.translate(_TYPOGRAPHIC))
+    )
 
 
 @dataclass(frozen=True)
@@ -50,10 +52,9 @@ class Notation:
             return None
 
 
-def notation_of(cells: Iterable[str]) -> Notation:
+def notation_of(cells: Sequence[str]) -> Notation:
     """Decimal commas if some cell needs them, as 1,5 does, and none needs decimal points."""
-    cells = list(cells)
-    if not any("," in cell or cell.count(".") > 1 for cell in cells):
+    if "," not in "".join(cells):  # most files, for which the tests below would be slow
         return Notation()
     clear = [cell for cell in cells if is_number(cell) and not _EITHER.fullmatch(cell)]
     by_point, by_comma = ({c for c in clear if Notation(m).value(c) is not None} for m in ".,")
