@@ -145,6 +145,16 @@ def test_skipped_lines_and_decimal_commas_get_a_note(read):
     assert "decimal mark" in read(b"pt;eta\n1,5;2\n").attrs["notes"][0]
 
 
+def test_a_row_of_units_may_have_an_unusual_one(read):
+    assert read(b"pt,eta,t\nGeV,-,ticks\n1,2,3\n").to_dict("records") == [
+        {"pt": 1, "eta": 2, "t": 3}
+    ]
+
+
+def test_a_column_with_units_in_its_cells_gets_a_note(read):
+    assert "left out pt (not numeric)" in read(b"pt,eta\n1 GeV,2\n3 GeV,4\n").attrs["notes"][0]
+
+
 def test_another_encoding_far_down_is_named(read):
     with pytest.raises(le.InputError, match="not UTF-8"):
         read(b"pt,kind\n" + b"1,e\n" * 20_000 + b"2,\xb5\n", "pt", where="kind != 'e'")

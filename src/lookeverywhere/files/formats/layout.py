@@ -94,7 +94,7 @@ def _titles_and_units(source: str, rows: dict[int, list[str]], width: int) -> li
     top = [number for number in rows if number <= max(labels, default=-1)]
     if len(top) < 2:
         return []
-    units = [number for number, cells in labels.items() if all(map(_UNIT.fullmatch, cells))]
+    units = [number for number, cells in labels.items() if _are_mostly_units(cells)]
     # A title leaves cells empty, and a row of group names repeats them. A saved index has none.
     headers = [
         number
@@ -109,6 +109,10 @@ def _titles_and_units(source: str, rows: dict[int, list[str]], width: int) -> li
             "it is not clear which is the header. Start a title or a row of units with #."
         )
     return [number for number in top if number != headers[0]]
+
+
+def _are_mostly_units(cells: Sequence[str]) -> bool:
+    return 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells)
 
 
 def _delimiter(lines: Sequence[str]) -> str:
