@@ -170,6 +170,11 @@ FORMATS = {
 }
 
 
+def read_afresh(path, columns):
+    path.touch()  # or a ROOT file's list of branches would be remembered from the last read
+    return le.read(path, columns)
+
+
 def megabytes(field):
     return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
@@ -190,14 +195,14 @@ def measure(name, events, columns, repeats):
         write(path, batch(BATCH, columns), events // BATCH)
         bare(small), le.read(small, WANTED)
         theirs = seconds(lambda: bare(path), repeats)
-        ours = seconds(lambda: le.read(path, WANTED), repeats)
+        ours = seconds(lambda: read_afresh(path, WANTED), repeats)
         written = np.tile(batch(BATCH, 4), (events // BATCH, 1))
         np.testing.assert_array_equal(le.read(path, WANTED).to_numpy(np.float32), written)
         memory = subprocess.check_output([sys.executable, __file__, "--memory", path, small])
     return name, columns, theirs, ours, ours / theirs, float(memory)
 
 
-def write_jets(path, events, make):
+def write_jets(path, events, make, triggers):
     """As in NanoAOD: about five jets an event, in baskets of 100,000 events."""
     rng = np.random.default_rng(0)
     counts = rng.poisson(5, events)
@@ -207,8 +212,9 @@ def write_jets(path, events, make):
         "Jet_jetId": rng.choice(np.array([0, 2, 6], "i4"), counts.sum()),
     }
     jets = {name: ak.unflatten(values, counts) for name, values in jets.items()}
+    flags = {f"HLT_{number}": np.zeros(100_000, bool) for number in range(triggers)}
     parts = [
-        {name: ak.to_packed(lists[start : start + 100_000]) for name, lists in jets.items()}
+        {name: ak.to_packed(lists[start : start + 100_000]) for name, lists in jets.items()} | flags
         for start in range(0, events, 100_000)
     ]
     with uproot.recreate(path, compression=uproot.ZSTD(1)) as file:
@@ -236,7 +242,7 @@ def measure_jets(path, expression, repeats):
             return compute(*(file["Events"][name].array() for name in branches)).to_numpy()
 
     def ours():
-        return le.read(path, [expression]).iloc[:, 0]
+        return read_afresh(path, [expression]).iloc[:, 0]
 
     np.testing.assert_allclose(ours(), by_hand(), rtol=1e-5)
     for clock in (time.perf_counter, time.process_time):
@@ -245,9 +251,13 @@ def measure_jets(path, expression, repeats):
 
 
 def jet_rows(repeats):
-    for name, make in {"TTree": "mktree", "RNTuple": "mkrntuple"}.items():
+    for name, make, triggers in [
+        ("TTree", "mktree", 0),
+        ("TTree, 1,000 more branches", "mktree", 1000),
+        ("RNTuple", "mkrntuple", 0),
+    ]:
         with tempfile.TemporaryDirectory() as folder:
-            write_jets(path := Path(folder, "jets.root"), 1_000_000, make)
+            write_jets(path := Path(folder, "jets.root"), 1_000_000, make, triggers)
             for expression in OVER_JETS:
                 yield name, f"`{expression}`", *measure_jets(path, expression, repeats)
 

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import awkward as ak
@@ -31,6 +32,14 @@ def test_the_latest_cycle_is_read_once(tmp_path):
     assert uproot.open(tmp_path / "a.root").keys() == ["events;1", "events;2"]
     assert le.read(tmp_path / "a.root").x.tolist() == [1, 1, 1]
     assert le.read(tmp_path / "a.root:events;1").x.tolist() == [0, 0]
+
+
+def test_a_file_that_is_written_again_is_read_again(tmp_path):
+    for name in ("x", "y"):  # of the same size and date, as a copy can leave them
+        with uproot.recreate(tmp_path / "a.root", compression=None) as file:
+            file.mktree("events", {name: np.zeros(2)})
+        os.utime(tmp_path / "a.root", (0, 0))
+        assert list(le.read(tmp_path / "a.root")) == [name]
 
 
 @pytest.fixture(params=["mktree", "mkrntuple", "parquet", "awkward", "arrow", "pandas", "dict"])

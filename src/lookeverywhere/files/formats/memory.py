@@ -1,9 +1,7 @@
 """Inputs that are already in memory, or that another library holds open."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,7 +27,7 @@ def _library_table(role: str, source: Any) -> Table | None:
     if "uproot" in package:
         from lookeverywhere.files.formats.root import root_table
 
-        return root_table(role, partial(nullcontext, source), None)
+        return root_table(role, lambda: source, None)
     if "awkward" in package:
         return columns_table(role, awkward_columns(source).items()) if source.fields else None
     if "pandas" in package and hasattr(source, "columns"):

@@ -1,9 +1,12 @@
 """ROOT files: TTree and RNTuple. uproot's expressions, which can run code, are never used."""
 
+import io
 import re
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -18,38 +21,54 @@ _TREE_CLASSES = ["TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple"]
 _HISTOGRAMS = ("TH1", "TH2", "TH3", "TProfile")
 
 
-@contextmanager
-def open_root(path: Path) -> Iterator[Any]:
+class _Reopened(io.RawIOBase):
+    """A file that is open only during each read, so that nothing is left to close."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.of_thread = path, threading.local()
+
+    def seek(self, position: int, _: int = 0) -> int:
+        self.of_thread.position = position
+        return position
+
+    def read(self, size: int = -1) -> bytes:
+        with self.path.open("rb") as file:
+            file.seek(self.of_thread.position)
+            return file.read(size)
+
+
+def open_root(path: Path) -> Any:
+    status = path.stat()
+    with path.open("rb") as file:  # its header has an identifier that every new file changes
+        return _parsed(path.absolute(), status.st_size, (status.st_mtime_ns, file.read(100)))
+
+
+@lru_cache(maxsize=4)
+def _parsed(path: Path, size: int, _version: object) -> Any:
+    """Kept, because parsing NanoAOD's thousand branches takes longer than reading a few."""
     # Given a name, uproot would also accept a URL.
-    with (
-        path.open("rb") as stream,
-        uproot.open(stream, array_cache=None, use_threads=False) as file,
-    ):
-        if (size := path.stat().st_size) < file.file.fEND:
-            raise EOFError(f"{size:,} of {file.file.fEND:,} bytes are there")
-        yield file
+    file = uproot.open(_Reopened(path), array_cache=None, use_threads=False)
+    if size < file.file.fEND:
+        raise EOFError(f"{size:,} of {file.file.fEND:,} bytes are there")
+    return file
 
 
-def root_table(
-    source: str, opened: Callable[[], AbstractContextManager[Any]], key: str | None
-) -> Table:
-    """`opened` gives a file, a folder in it, a tree or a branch, for as long as it is read."""
-    with opened() as top:
-        is_folder = isinstance(top, uproot.ReadOnlyDirectory)
-        name = _tree_name(source.removesuffix(f":{key}"), top, key) if is_folder else None
-        tree = top[name] if name else top  # the latest cycle, unless one is named
-        if isinstance(tree, uproot.TTree | uproot.TBranch):
-            kinds, read = _branch_reader(tree)
-        elif isinstance(tree, uproot.behaviors.RNTuple.RNTuple):
-            kinds, read = _field_kinds(tree), _read_fields
-        else:
-            raise _no_tree(source, getattr(tree, "classname", type(tree).__name__))
+def root_table(source: str, opened: Callable[[], Any], key: str | None) -> Table:
+    """`opened` gives a file, a folder in it, a tree or a branch."""
+    name = None
+    if isinstance(opened(), uproot.ReadOnlyDirectory):
+        name = _tree_name(source.removesuffix(f":{key}"), opened(), key)
 
-    def load(names: Sequence[str]) -> list[Any]:
-        with opened() as top:
-            return read(top[name] if name else top, names)
+    def tree() -> Any:  # not held on to, since a sample may have thousands of files
+        return opened()[name] if name else opened()  # the latest cycle, unless one is named
 
-    return Table(source, kinds, load)
+    if isinstance(found := tree(), uproot.TTree | uproot.TBranch):
+        kinds, read = _branch_reader(found)
+    elif isinstance(found, uproot.behaviors.RNTuple.RNTuple):
+        kinds, read = _field_kinds(found), _read_fields
+    else:
+        raise _no_tree(source, getattr(found, "classname", type(found).__name__))
+    return Table(source, kinds, lambda names: read(tree(), names))
 
 
 def _tree_name(file: str, folder: Any, key: str | None) -> str:
