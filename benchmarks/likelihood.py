@@ -73,10 +73,12 @@ def against_pyhf(case, name, luminosity, simulated):
             lambda: verb(**options),
         )
 
-    likelihood, observed = Likelihood.of(Model.of(verb().templates)), np.rint(null)
+    observed = np.rint(null)
+    model = Model.of(verb(observed=observed).templates)
+    likelihood = Likelihood.of(model)
     q0 = partial(pyhf.infer.hypotest, 0, test_stat="q0")
     yield row("Expected significance", q0, likelihood.asimov_q0)
-    limit = partial(upper_limits, likelihood, observed, 0.95)
+    limit = partial(upper_limits, model, 0.95)
     scan = pyhf.infer.intervals.upper_limits.upper_limit
     yield row("Limit with bands", scan, limit, observed=observed, limit=True)
 

@@ -1,6 +1,7 @@
 """From the model to a result."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,17 +9,18 @@ from lookeverywhere.arrays import Floats
 from lookeverywhere.errors import InputError
 from lookeverywhere.likelihood import expected
 from lookeverywhere.likelihood.convolution import Counts, log_tail
-from lookeverywhere.likelihood.limits import upper_limits
+from lookeverywhere.likelihood.limits import median_limit, upper_limits
 from lookeverywhere.likelihood.llr import SimpleTest, baselines
 from lookeverywhere.likelihood.model import Model
 from lookeverywhere.likelihood.observed import observed_pvalue
 from lookeverywhere.likelihood.profile import Likelihood
 from lookeverywhere.likelihood.toys import run_toys
-from lookeverywhere.results.significance import Fit, Llr, SignificanceResult, Templates
+from lookeverywhere.results.significance import Cost, Fit, Llr, SignificanceResult, Templates
 from lookeverywhere.runner.provenance import Provenance
 from lookeverywhere.runner.runner import Runner
 
 TARGETS = (3, 5)
+_NEGLIGIBLE_COST = 0.005  # as a share of the expected significance
 
 
 def analyse(
@@ -56,9 +58,10 @@ def analyse(
         luminosity_factors=dict(zip(map(str, TARGETS), factors, strict=True)),
         simulation_factor=expected.simulation_factor(model, with_nuisances),
         fit=_fit(likelihood, observed) if has_signal and observed is not None else None,
-        limit=upper_limits(likelihood, observed, confidence_level) if confidence_level else None,
+        limit=upper_limits(model, confidence_level) if confidence_level else None,
         toys=run_toys(runner, toys, test, likelihood, observed) if toys else None,
         templates=Templates(**vars(model)),
+        costs=_costs(model, with_nuisances, to_median, confidence_level),
         notes=_cautions(model),
         provenance=provenance,
     )
@@ -86,6 +89,31 @@ def _fit(likelihood: Likelihood, observed: Floats) -> Fit:
     best = float(likelihood.best_strength(data))
     q0 = max(float(likelihood.deviance(data, 0.0) - likelihood.deviance(data, best)), 0.0)
     return Fit(strength=best, interval=likelihood.interval(data, best), q0=q0)
+
+
+def _costs(model: Model, asimov: float, to_median: float, level: float | None) -> dict[str, Cost]:
+    costs = {}
+    if model.missed_variance.any():
+        plain = model.without_missed_events()
+        without = float(expected.asimov_significance(plain))
+        if abs(without - asimov) > _NEGLIGIBLE_COST * asimov:
+            importance = (model.signal / model.background) ** 2
+            heaviest = max(model.backgrounds, key=lambda one: importance @ one.missed_weights**2)
+            seen = model.observed
+            costs["missed_events"] = Cost(
+                sample=heaviest.name,
+                expected_significance=to_median * without,
+                raw_log_pvalue=None if seen is None else observed_pvalue(plain, seen)[0],
+            )
+    if model.signal_statistics:
+        plain = replace(model, signal_statistics=False)
+        is_background = 2 * model.signal_variance.sum() < model.excess_variance.sum()
+        costs["signal_statistics"] = Cost(
+            sample="background" if is_background else "signal",
+            expected_significance=to_median * float(expected.asimov_significance(plain)),
+            expected_limit=median_limit(plain, level) if level else None,
+        )
+    return costs
 
 
 def _cautions(model: Model) -> tuple[str, ...]:

@@ -27,6 +27,15 @@ class Histogram:
         """Without the events, take those of one bin to be equally heavy."""
         return cls(values, variances, variances * typical_weights(values, variances), edges)
 
+    def joined(self, starts: Ints) -> "Histogram":
+        sums = np.add.reduceat([self.values, self.variances, self.cubes], starts, axis=1)
+        return Histogram(sums[0], sums[1], sums[2], None)
+
+    @property
+    def heavy_weights(self) -> Floats:
+        """The weight of the events that make up most of each bin's variance; 0 in an empty bin."""
+        return self.cubes / np.maximum(self.variances, 1e-300)
+
     def __add__(self, other: "Histogram") -> "Histogram":
         sums = self.values + other.values, self.variances + other.variances
         return Histogram(*sums, self.cubes + other.cubes, self.edges)
@@ -40,6 +49,24 @@ class Histogram:
 def typical_weights(values: Floats, variances: Floats) -> Floats:
     """Each bin's variance over its yield, or where weights cancel, the root of its variance."""
     return variances / np.maximum(values, np.sqrt(variances) + 1e-300)
+
+
+def missed_weights(fine: Histogram, starts: Ints, has_events: bool) -> Floats:
+    """How heavy an event of one process may be missing from each of the joined bins.
+
+    As heavy as any of the process, unless its weights follow the score, as in a sample that was
+    generated in slices. Then it outweighs the bin's own events by no more than the largest step in
+    weight between neighbouring bins. A rare heavy component within the sample makes a large step.
+    """
+    own = fine.joined(starts).heavy_weights
+    filled, weights = np.flatnonzero(own), fine.heavy_weights
+    if not len(filled):
+        return own
+    log_step = np.abs(np.diff(np.log(weights[weights > 0]))).max(initial=0)
+    # A histogram shows only variance over yield, in which light events dilute the step.
+    log_step *= 1 if has_events else 2
+    log_weights = np.interp(np.arange(len(own)), filled, np.log(own[filled])) + log_step
+    return np.exp(np.minimum(log_weights, np.log(own.max())))
 
 
 @dataclass(frozen=True)

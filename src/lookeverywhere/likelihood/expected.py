@@ -21,15 +21,15 @@ def asimov_significance(
 ) -> Floats:
     """With all nuisances, at these multiples of the luminosity and of the simulated samples."""
     more_data, more_simulated = np.expand_dims(luminosity, -1), np.expand_dims(simulation, -1)
-    likelihood = Likelihood.of(model)
     background, signal = model.background * more_data, model.signal * more_data
-    simulated = None if likelihood.simulated is None else likelihood.simulated * more_simulated
-    q0 = replace(likelihood, background=background, signal=signal, simulated=simulated).asimov_q0()
-    if model.alternative == "replacement" and model.simulation_statistics:
-        # Subtract the q0 that two samples of one process would give by their noise alone.
-        scale = more_data**2 / more_simulated
-        null, alternative = model.background_variance * scale, model.signal_variance * scale
-        q0 = q0 - ((null + alternative) / (background + np.maximum(signal, 0) + null)).sum(-1)
+    simulated = model.constraints(more_simulated) if model.simulation_statistics else None
+    log_kappa = math.log1p(model.background_uncertainty)
+    q0 = Likelihood(background, signal, simulated, log_kappa).asimov_q0()
+    if model.signal_statistics or (model.alternative == "replacement" and simulated is not None):
+        # Subtract the q0 that the noise of the simulated signal would give by itself.
+        variance = background + np.maximum(signal, 0)
+        variance += 0 if simulated is None else background**2 / simulated
+        q0 = q0 - (model.excess_variance * more_data**2 / more_simulated / variance).sum(-1)
     return np.sqrt(np.maximum(q0, 0))
 
 
@@ -57,9 +57,11 @@ def luminosity_factors(model: Model, targets: tuple[int, ...]) -> list[float]:
 
 def simulation_factor(model: Model, now: float) -> float | None:
     """How many times the simulation would all but close the gap; None if it is closed already."""
-    if not model.simulation_statistics:
+    if not (model.simulation_statistics or model.signal_statistics):
         return None
-    ideal = float(asimov_significance(replace(model, simulation_statistics=False)))
+    ideal = float(
+        asimov_significance(replace(model, simulation_statistics=False, signal_statistics=False))
+    )
     if now >= CLOSED_GAP * ideal:
         return None
 

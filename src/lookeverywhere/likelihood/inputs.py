@@ -92,11 +92,7 @@ def read_inputs(
     background_yields, signal_yields = yields
     binned = histograms or is_histogram(signal)
     sources = _backgrounds(background, len(background_yields), binned)
-    roles = (
-        ["background"]
-        if len(sources) == 1
-        else [f"background {n + 1}" for n in range(len(sources))]
-    )
+    roles = background_roles(len(sources))
     if not histograms and any(is_histogram(source) != binned for source in sources):
         raise InputError("Give background and signal both as scores, or both as histograms.")
     samples: list[ScoresOrBins]
@@ -134,6 +130,10 @@ def read_inputs(
         signal_yields[0] if signal_yields else None,
         None if observed is None else samples[-1],
     )
+
+
+def background_roles(count: int) -> list[str]:
+    return ["background"] if count == 1 else [f"background {n + 1}" for n in range(count)]
 
 
 def _backgrounds(background: Any, yields: int, binned: bool) -> list[Any]:

@@ -3,36 +3,66 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
+from typing import Literal
 
 import numpy as np
 from scipy import special
 
 from lookeverywhere.arrays import Floats
-from lookeverywhere.likelihood.convolution import Counts, Statistic, log_tail
+from lookeverywhere.likelihood.convolution import Statistic, log_tail
+from lookeverywhere.likelihood.counting import CountingTest
+from lookeverywhere.likelihood.model import Model
 from lookeverywhere.likelihood.profile import Data, Likelihood
-from lookeverywhere.results.significance import BANDS, Limit, Limits
+from lookeverywhere.results.significance import BANDS, MEDIAN, Limit, Limits
 from lookeverywhere.stats.roots import solve
 
 # Below this many effective events, the asymptotic limit is off by more than about 1 %.
 _FEW_EVENTS = 400
 _GRID_POINTS = 2048
+# Where noise widens a limit this much, it is also what spreads T, and single events do not matter.
+_NOISE_DOMINATES = 10
 
 
-def upper_limits(likelihood: Likelihood, observed: Floats | None, level: float) -> Limits:
-    asymptotic = asymptotic_limit(likelihood, observed, level)
-    test = _CountingTest(
-        _renormalised(likelihood, observed), asymptotic.expected[BANDS.index(0)], level
-    )
+def upper_limits(model: Model, level: float) -> Limits:
+    quoted, kind, plain = quoted_limit(model, level)
+    if model.signal_statistics or model.missed_variance.any():
+        plain = asymptotic_limit(Likelihood.of(model), model.observed, level)
+    return Limits(**vars(quoted), kind=kind, confidence_level=level, asymptotic=plain)
+
+
+def quoted_limit(
+    model: Model, level: float, bands: slice = slice(None)
+) -> tuple[Limit, Literal["exact", "asymptotic"], Limit]:
+    """The limit with these of the BANDS, its kind, and the asymptotic limit for a known signal.
+
+    Background that the simulation missed can only weaken a limit, so it needs no allowance here.
+    """
+    likelihood, observed = Likelihood.of(model.without_missed_events()), model.observed
+    known_signal = replace(likelihood, signal_errors=None)
+    guess = asymptotic_limit(known_signal, observed, level)
+    renormalised = _renormalised(known_signal, observed)
+    with_errors = replace(renormalised, signal_errors=likelihood.signal_errors)
+    test = CountingTest(with_errors, guess.expected[MEDIAN])
     seen = math.inf if observed is None else observed.sum()
-    is_exact = min(test.effective_events, 4 * seen) < _FEW_EVENTS
-    best = test.limit(observed, asymptotic) if is_exact else asymptotic
-    return Limits(
-        observed=best.observed,
-        expected=best.expected,
-        kind="exact" if is_exact else "asymptotic",
-        confidence_level=level,
-        asymptotic=asymptotic,
-    )
+    is_normal = min(test.effective_events, 4 * seen) >= _FEW_EVENTS
+    limit = guess
+    if model.signal_statistics:
+        # The formulae for q-tilde fail here, because the signal's nuisances vanish at mu = 0.
+        limit = _normal_limit(test, renormalised, observed, level, guess)
+        widest, known = (max(*one.expected, one.observed or 0) for one in (limit, guess))
+        is_normal |= not widest < _NOISE_DOMINATES * known
+    limit = replace(limit, expected=limit.expected[bands])
+    if is_normal:
+        return limit, "asymptotic", guess
+    limit = _convolved_limit(test, renormalised, observed, level, limit, BANDS[bands])
+    return limit, "asymptotic" if model.has_nuisances else "exact", guess
+
+
+def median_limit(model: Model, level: float) -> float:
+    return quoted_limit(replace(model, observed=None), level, slice(MEDIAN, MEDIAN + 1))[
+        0
+    ].expected[0]
 
 
 def asymptotic_limit(likelihood: Likelihood, observed: Floats | None, level: float) -> Limit:
@@ -50,7 +80,7 @@ def asymptotic_limit(likelihood: Likelihood, observed: Floats | None, level: flo
         return Limit(observed=None, expected=tuple(expected))
     best = likelihood.best_strength(data)
     log_cls = _asymptotic_log_cls(likelihood, data, best, separation)
-    limit = _excluded(log_cls, best + expected[BANDS.index(0)], likelihood, level, 1e-6)
+    limit = _excluded(log_cls, best + expected[MEDIAN], likelihood, level, 1e-6)
     return Limit(observed=float(limit), expected=tuple(expected))
 
 
@@ -83,60 +113,61 @@ def _asymptotic_log_cls(
     return log_cls
 
 
-class _CountingTest:
-    """CLs from the exact distribution of T, with the nuisances averaged over.
+def _normal_limit(
+    test: CountingTest, likelihood: Likelihood, observed: Floats | None, level: float, guess: Limit
+) -> Limit:
+    """CLs for a normally distributed T."""
+    mean, spread = test.mean_and_spread(0.0)
+    pulls, start = [*BANDS], [*guess.expected]
+    if observed is not None:
+        pulls.append((test.weights @ observed - mean) / spread)
+        start.append(guess.observed or start[MEDIAN])
+    thresholds = mean + spread * np.array(pulls)
 
-    The weights are the best ones near the expected limit. The nuisances enter as overdispersion
-    of the counts, matched to the variance that they give T.
-    """
+    def log_cls(strength: Floats) -> Floats:
+        means, spreads = test.mean_and_spread(strength)
+        return special.log_ndtr((thresholds - means) / spreads) - special.log_ndtr(pulls)
 
-    def __init__(self, likelihood: Likelihood, strength: float, level: float) -> None:
-        self.likelihood, self.level = likelihood, level
-        background, variance = likelihood.background, likelihood.bin_variance
-        signal = min(strength, 0.9 * likelihood.most_strength) * likelihood.signal
-        weights = np.log1p(signal / variance)
-        mimicked = likelihood.log_kappa**2 * background / variance
-        self.weights = weights - mimicked * (background @ weights) / (1 + mimicked @ background)
-        from_normalisation = (likelihood.log_kappa * background @ self.weights) ** 2
-        share = background / (background @ self.weights**2)
-        self.overdispersion = variance - background + from_normalisation * share
-        second, third = ((background + signal) @ np.abs(self.weights) ** k for k in (2, 3))
-        self.effective_events = float(second**3 / third**2)
+    limits = _excluded(log_cls, np.array(start), likelihood, level, 1e-6).tolist()
+    return Limit(
+        observed=None if observed is None else limits[-1], expected=tuple(limits[: len(BANDS)])
+    )
 
-    def limit(self, observed: Floats | None, guess: Limit) -> Limit:
-        null = self._counts(0.0)
-        statistic = Statistic.resolving(self.weights, null, points=_GRID_POINTS)
-        thresholds = statistic.quantiles(null, special.ndtr(BANDS))
 
-        def log_chances(strengths: Floats) -> Floats:
-            pairs = zip(strengths, thresholds, strict=True)
-            return np.log([self._chance_up_to(statistic, *pair) for pair in pairs])
+def _convolved_limit(
+    test: CountingTest,
+    likelihood: Likelihood,
+    observed: Floats | None,
+    level: float,
+    guess: Limit,
+    bands: tuple[int, ...],
+) -> Limit:
+    """CLs from the whole distribution of T."""
+    null = test.counts(0.0)
+    statistic = Statistic.resolving(test.weights, null, points=_GRID_POINTS)
+    thresholds = statistic.quantiles(null, special.ndtr(bands))
+    # The bands share the null, and the root finder asks again for those that it has finished.
+    distribution = cache(lambda strength: statistic.distribution(test.counts(strength)))
 
-        log_null = log_chances(np.zeros(len(BANDS)))
-        expected = self._solve(lambda mu: log_chances(mu) - log_null, np.array(guess.expected))
-        limit = None if observed is None else self._observed_limit(observed, guess)
-        return Limit(observed=limit, expected=tuple(expected.tolist()))
+    def log_chance_up_to(strength: float, threshold: int) -> float:
+        grid, log_chances = distribution(strength)
+        return math.log(max(np.exp(log_chances[grid <= threshold]).sum(), 1e-300))
 
-    def _observed_limit(self, observed: Floats, guess: Limit) -> float:
-        def log_chance(strength: Floats | float) -> float:
-            return log_tail(self._counts(float(strength)), -self.weights, observed, _GRID_POINTS)
+    def at_bands(strengths: Floats) -> Floats:
+        return np.array([*map(log_chance_up_to, strengths, thresholds)])
 
-        log_null = log_chance(0.0)
-        start = np.array(guess.observed)
-        return float(self._solve(lambda mu: np.array(log_chance(mu) - log_null), start))
+    def crossing(log_chances: Callable[[Floats], Floats], start: Floats) -> Floats:
+        log_null = log_chances(np.zeros_like(start))
+        return _excluded(lambda mu: log_chances(mu) - log_null, start, likelihood, level, 3e-5)
 
-    def _solve(self, log_cls: Callable[[Floats], Floats], start: Floats) -> Floats:
-        return _excluded(log_cls, start, self.likelihood, self.level, tolerance=3e-5)
+    expected = tuple(crossing(at_bands, np.array(guess.expected)).tolist())
+    if observed is None:
+        return Limit(observed=None, expected=expected)
 
-    def _chance_up_to(self, statistic: Statistic, strength: float, threshold: int) -> float:
-        grid, log_chances = statistic.distribution(self._counts(strength))
-        return float(np.exp(log_chances[grid <= threshold]).sum())
+    def at_observed(strength: Floats) -> Floats:
+        return np.array(log_tail(test.counts(strength), -test.weights, observed, _GRID_POINTS))
 
-    def _counts(self, strength: float) -> Counts:
-        background = self.likelihood.background
-        means = np.maximum(background + strength * self.likelihood.signal, 1e-9 * background)
-        # Where a deficit lowers the mean, keep the relative uncertainty, not the absolute one.
-        return Counts(means, self.overdispersion / np.maximum(means, background) ** 2)
+    return Limit(observed=float(crossing(at_observed, np.array(guess.observed))), expected=expected)
 
 
 def _excluded(
@@ -160,9 +191,13 @@ def _crossing(
     """The root in the signal strength; infinite if it lies past the largest allowed one."""
     most = likelihood.most_strength
     unit = np.minimum(start, 0.9 * most)
+    first = np.ones_like(unit)
+    if likelihood.signal_errors is not None:
+        # A noisy signal often has no limit. One look at the end saves a long search towards it.
+        first = np.where(increasing(most * first) < 0, most / unit, first)
     scaled = solve(
         lambda scaled: increasing(scaled * unit),
-        np.ones_like(unit),
+        first,
         slope=1.5,
         low=0,
         high=most / unit,

@@ -8,14 +8,12 @@ would favour the very bins in which it happens to be low.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import special
 
 from lookeverywhere.arrays import Floats
-from lookeverywhere.likelihood.binning import typical_weights
 from lookeverywhere.likelihood.convolution import Counts, log_tail
 from lookeverywhere.likelihood.model import Model
 from lookeverywhere.likelihood.profile import Likelihood
@@ -25,7 +23,6 @@ from lookeverywhere.stats.roots import solve
 _THETA_NODES = 0.7 * np.arange(-8, 9)
 _GAUSSIAN_COUNT = 1e10  # a Poisson count with this mean stands in for a Gaussian measurement
 _DEEPEST_DEFICIT = -0.999
-_NEARBY_BINS = 3
 
 
 def observed_pvalue(model: Model, observed: Floats) -> tuple[float, Kind]:
@@ -37,7 +34,7 @@ def observed_pvalue(model: Model, observed: Floats) -> tuple[float, Kind]:
     log_pvalue = min(0.0, test.log_pvalue())
     if model.simulation_statistics and model.alternative == "replacement":
         return _with_omnibus_bound(model, observed, log_pvalue), "bound"
-    weights = np.append(_event_weights(model), model.heavy_weights)
+    weights = np.append(model.event_weights, model.missed_weights)
     is_binomial = not model.simulation_statistics or np.allclose(weights, weights[0], atol=0)
     return log_pvalue, "exact" if is_binomial and not spread else "asymptotic"
 
@@ -96,9 +93,8 @@ def _null_counts(model: Model, observed: Floats) -> Callable[[float], Counts]:
     if not model.simulation_statistics:
         return lambda log_scale: Counts.poisson(model.background * math.exp(log_scale))
     # Weighted events count as fewer events of one weight. Following Fay and Feuer, allow for one
-    # event that the sample missed: here as heavy as the heavy ones of any bin nearby.
-    heavy = np.pad(np.maximum(model.heavy_weights, _event_weights(model)), _NEARBY_BINS)
-    missed = sliding_window_view(heavy, 2 * _NEARBY_BINS + 1).max(1)
+    # more event of the heaviest kind, which covers a missed event of any lighter process too.
+    missed = model.missed_weights
     upper = model.background + missed
     variance = model.background**2 / model.simulated + missed**2
     simulated = np.maximum(np.floor(upper**2 / variance + 1e-6) - 1, 0)
@@ -111,10 +107,6 @@ def _null_counts(model: Model, observed: Floats) -> Callable[[float], Counts]:
     return binomial
 
 
-def _event_weights(model: Model) -> Floats:
-    return typical_weights(model.background, model.background_variance)
-
-
 def _scaling_noise(model: Model) -> float:
     """The relative uncertainty that scaling a weighted sample to its yield adds to all bins.
 
@@ -123,7 +115,7 @@ def _scaling_noise(model: Model) -> float:
     if not model.simulation_statistics:
         return 0.0
     total = model.background.sum()
-    excess = model.background_variance.sum() / total - 2 * _event_weights(model).min()
+    excess = model.background_variance.sum() / total - 2 * model.event_weights.min()
     return math.sqrt(max(excess, 0) / total)
 
 
@@ -134,7 +126,7 @@ def _with_omnibus_bound(model: Model, observed: Floats, log_pvalue: float) -> fl
     and the binomial test loses its power. q0 keeps it, and cannot exceed the deviance of all bins,
     which follows a chi-square (Scheffe's bound).
     """
-    likelihood = Likelihood.of(model)
+    likelihood = Likelihood.of(replace(model, signal_statistics=False))
     williams = 1 + float(np.mean(1 / (6 * model.simulated)))
     half_q0 = float(likelihood.q0(likelihood.data(observed))) / (2 * williams)
     terms = np.arange(math.ceil(len(observed) / 2))

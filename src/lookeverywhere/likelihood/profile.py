@@ -1,12 +1,13 @@
 """The likelihood with a free signal strength, profiled over its nuisances.
 
-Bin i expects gamma_i kappa^theta b_i + mu s_i events. theta has a unit Gaussian constraint, and
-gamma_i a Poisson constraint on the bin's effective number of simulated events. Bins run along the
-last axis; any axes before it hold separate fits, which are all done at once.
+Bin i expects gamma_i kappa^theta b_i + mu (s_i + alpha_i e_i) events, where e_i is the statistical
+error of the signal. theta and alpha_i have unit Gaussian constraints, and gamma_i has a Poisson
+constraint on the bin's effective number of simulated events. Bins run along the last axis; any axes
+before it hold separate fits, which are all done at once.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,6 +28,7 @@ class Data:
     counts: Floats
     simulated: Floats | None
     theta: Floats | float = 0.0
+    alpha: Floats | float = 0.0
 
 
 @dataclass(frozen=True)
@@ -36,15 +38,17 @@ class Likelihood:
     simulated: Floats | None  # None: no nuisance for simulation statistics
     log_kappa: float  # 0: no nuisance for the normalisation
     most_strength: float = math.inf
+    signal_errors: Floats | None = None  # None: no nuisance for the signal's statistics
 
     @classmethod
     def of(cls, model: Model) -> "Likelihood":
         return cls(
             model.background,
             model.signal,
-            model.simulated if model.simulation_statistics else None,
+            model.constraints() if model.simulation_statistics else None,
             math.log1p(model.background_uncertainty),
             model.most_strength,
+            np.sqrt(model.excess_variance) if model.signal_statistics else None,
         )
 
     @property
@@ -64,25 +68,28 @@ class Likelihood:
 
     def fit(self, data: Data, strength: ArrayLike) -> Data:
         """The Asimov data of the best fit to `data` at a fixed signal strength."""
-        signal = np.expand_dims(strength, -1) * self.signal
-        theta: Floats = np.zeros(np.broadcast_shapes(signal.shape, data.counts.shape)[:-1])
+        mu = np.expand_dims(strength, -1)
+        theta: Floats = np.zeros(np.broadcast_shapes(mu.shape, data.counts.shape)[:-1])
         if self.log_kappa:
             information = (self.background**2 / self.bin_variance).sum(-1)
             unit = np.sqrt(1 + self.log_kappa**2 * information)
 
             def gradient(theta: Floats) -> Floats:
-                fitted = self._fit_bins(data, signal, theta)
+                fitted = self._fit_alphas(data, mu, theta)
+                signal = mu * self._shifted_signal(fitted.alpha)
                 excess = ((fitted.counts - signal) * self._slopes(data, fitted, signal)).sum(-1)
                 return (self.log_kappa * excess + theta - data.theta) / unit
 
             most = _LARGEST_LOG_SCALE / self.log_kappa
             theta = solve(gradient, theta, slope=unit, low=-most, high=most, tolerance=1e-7)
-        return self._fit_bins(data, signal, theta)
+        return self._fit_alphas(data, mu, theta)
 
     def deviance(self, data: Data, strength: ArrayLike) -> Floats:
         """-2 ln L at a fixed signal strength, from 0 for a perfect fit."""
         fitted = self.fit(data, strength)
         total = _poisson_deviance(data.counts, fitted.counts) + (fitted.theta - data.theta) ** 2
+        if self.signal_errors is not None:
+            total = total + np.sum((fitted.alpha - data.alpha) ** 2, -1)
         if data.simulated is None or fitted.simulated is None:
             return total
         return total + _poisson_deviance(data.simulated, fitted.simulated)
@@ -93,8 +100,10 @@ class Likelihood:
 
         def gradient(scaled: Floats) -> Floats:
             strength = np.asarray(scaled * unit)
-            slopes = self._slopes(data, self.fit(data, strength), strength[..., None] * self.signal)
-            return np.arcsinh(unit * (self.signal * slopes).sum(-1))
+            fitted = self.fit(data, strength)
+            signal = self._shifted_signal(fitted.alpha)
+            slopes = self._slopes(data, fitted, strength[..., None] * signal)
+            return np.arcsinh(unit * (signal * slopes).sum(-1))
 
         start = np.zeros(data.counts.shape[:-1])
         return unit * solve(gradient, start, low=0, high=self.most_strength / unit, tolerance=1e-7)
@@ -105,7 +114,8 @@ class Likelihood:
 
     def asimov_q0(self) -> Floats:
         """q0 if exactly the events of H1 were seen, which mu = 1 fits perfectly."""
-        return self.deviance(self.data(self.background + self.signal), 0.0)
+        no_alphas = replace(self, signal_errors=None)  # they have no effect at mu = 0
+        return no_alphas.deviance(self.data(self.background + self.signal), 0.0)
 
     def interval(self, data: Data, best: float) -> tuple[float, float]:
         """The signal strengths at which -2 ln L has risen by 1, within the allowed range."""
@@ -119,6 +129,32 @@ class Likelihood:
         distance = solve(rise, np.minimum(room, 1), low=0, high=room, tolerance=1e-5)
         low, high = np.maximum(best + sides * unit * distance, 0)
         return float(low), float(high)
+
+    def _shifted_signal(self, alpha: Floats | float) -> Floats:
+        return (
+            self.signal if self.signal_errors is None else self.signal + alpha * self.signal_errors
+        )
+
+    def _fit_alphas(self, data: Data, mu: Floats, theta: Floats) -> Data:
+        """At fixed mu and theta, the best alpha and gamma of each bin."""
+        if self.signal_errors is None:
+            return self._fit_bins(data, mu * self.signal, theta)
+        errors = mu * self.signal_errors
+        background = self.background * np.exp(self.log_kappa * theta)[..., None]
+        nominal = background + mu * self.signal
+        variance = np.maximum(self.bin_variance, data.counts)
+        unit = np.sqrt(1 + errors**2 / variance)
+
+        def gradient(alpha: Floats) -> Floats:
+            signal = mu * self._shifted_signal(alpha)
+            slopes = self._slopes(data, self._fit_bins(data, signal, theta), signal)
+            return np.arcsinh((errors * slopes + alpha - data.alpha) / unit)
+
+        # Start from the solution for Gaussian counts. Without gamma, keep the mean above zero.
+        start = (data.alpha + errors * (data.counts - nominal) / variance) / unit**2
+        low = -nominal / (errors + _TINY) if self.simulated is None else -np.inf
+        alpha = solve(gradient, np.maximum(start, low), slope=unit, low=low, tolerance=1e-9)
+        return replace(self._fit_bins(data, mu * self._shifted_signal(alpha), theta), alpha=alpha)
 
     def _fit_bins(self, data: Data, signal: Floats, theta: Floats) -> Data:
         """At fixed theta, the best gamma of each bin solves a quadratic."""

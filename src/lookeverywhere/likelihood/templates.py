@@ -1,6 +1,6 @@
 """Scale, bin, cut and merge the inputs into the model that every test uses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from numbers import Integral
 from operator import add
@@ -12,29 +12,35 @@ from lookeverywhere.arrays import Floats, Ints
 from lookeverywhere.errors import InputError, check_count
 from lookeverywhere.likelihood import binning
 from lookeverywhere.likelihood.binning import Histogram, Scores
-from lookeverywhere.likelihood.inputs import Inputs, ScoresOrBins, check_yield
+from lookeverywhere.likelihood.inputs import Inputs, ScoresOrBins, background_roles, check_yield
 from lookeverywhere.likelihood.model import Model
-from lookeverywhere.results.significance import Alternative
+from lookeverywhere.results.significance import Alternative, BackgroundTemplate
 
 MOST_BINS = 2000
 
 
 @dataclass(frozen=True)
 class _Bins:
-    """The histograms of all roles, on the way from fine bins to the final ones."""
+    """The histograms of all roles, on the way to the final bins, which run along the last axis."""
 
     edges: Floats
-    # Background, its variance, the signal sample, its variance, observed counts, background cubes.
-    rows: Floats
+    backgrounds: Floats  # sums of weights, squares and cubes, each with a row for each process
+    missed_weights: Floats  # a row for each process
+    others: Floats  # the signal sample, its variance, and the observed counts
 
     def joined(self, starts: Ints) -> "_Bins":
-        edges = np.append(self.edges[starts], self.edges[-1])
-        return _Bins(edges, np.add.reduceat(self.rows, starts, axis=1))
+        return _Bins(
+            np.append(self.edges[starts], self.edges[-1]),
+            np.add.reduceat(self.backgrounds, starts, axis=-1),
+            np.maximum.reduceat(self.missed_weights, starts, axis=-1),
+            np.add.reduceat(self.others, starts, axis=-1),
+        )
 
     def passing(self, cut: float, signal_is_high: bool) -> "_Bins":
         above = int(np.searchsorted((self.edges[1:] + self.edges[:-1]) / 2, cut))
         first, end = (above, len(self.edges) - 1) if signal_is_high else (0, above)
-        return _Bins(self.edges[first : end + 1], self.rows[:, first:end])
+        contents = self.backgrounds, self.missed_weights, self.others
+        return _Bins(self.edges[first : end + 1], *(one[..., first:end] for one in contents))
 
 
 def build_model(
@@ -51,24 +57,41 @@ def build_model(
     if cut is not None:
         binned = binned.passing(cut, signal_is_high)
     binned = _without_empty_bins(binned, alternative, signal_is_high, notes)
-    background, background_variance, signal, signal_variance, observed, cubes = binned.rows
+    values, variances, cubes = binned.backgrounds.sum(1)
+    total = Histogram(values, variances, cubes, None)
+    signal, signal_variance, observed = binned.others
     if alternative == "replacement":
-        signal = np.where(np.isclose(signal, background, 1e-12, 0), 0, signal - background)
-    if simulation_statistics and not background_variance.any():
-        notes.append("The background histogram has no variances, so it is taken as exactly known.")
-    return Model(
+        signal = np.where(np.isclose(signal, total.values, 1e-12, 0), 0, signal - total.values)
+    roles = background_roles(len(inputs.backgrounds))
+    rows = zip(roles, *binned.backgrounds[:2], binned.missed_weights, strict=True)
+    processes = tuple(
+        BackgroundTemplate(name=name, events=events, variance=variance, missed_weights=missed)
+        for name, events, variance, missed in rows
+    )
+    notes += [
+        f"The histogram of {one.name} has no variances, so it is taken as exactly known."
+        for one in processes
+        if simulation_statistics and one.events.any() and not one.variance.any()
+    ]
+    model = Model(
         edges=binned.edges,
-        background=background,
-        background_variance=background_variance,
-        heavy_weights=cubes / np.maximum(background_variance, 1e-300),
+        background=total.values,
+        background_variance=total.variances,
+        heavy_weights=total.heavy_weights,
         signal=signal,
         signal_variance=signal_variance,
         observed=None if inputs.observed is None else observed,
         alternative=alternative,
         signal_is_high=signal_is_high,
         background_uncertainty=background_uncertainty,
-        simulation_statistics=simulation_statistics and bool(background_variance.any()),
+        simulation_statistics=simulation_statistics and bool(total.variances.any()),
+        backgrounds=processes,
     )
+    is_noisy = simulation_statistics and signal.any() and model.excess_variance.any()
+    # Beside an exact background even a little noise counts, or the limit would be called exact.
+    if is_noisy and (not model.simulation_statistics or model.signal_noise_matters()):
+        return replace(model, signal_statistics=True)
+    return model
 
 
 def _binned(inputs: Inputs, bins: Any, cut: float | None) -> tuple[_Bins, bool]:
@@ -83,14 +106,24 @@ def _binned(inputs: Inputs, bins: Any, cut: float | None) -> tuple[_Bins, bool]:
     observed: Floats = np.zeros(len(edges) - 1)
     if inputs.observed is not None:
         observed = _whole_counts(_filled(inputs.observed, edges).values)
-    rows = background.values, background.variances, signal.values, signal.variances, observed
-    fine = _Bins(edges, np.array([*rows, background.cubes]))
+    starts: Ints
     if bins is not None or not scores:
-        return fine, binning.ranks_higher(filled[-1], background)
-    starts, signal_is_high = binning.default_starts(background, filled[-1])
-    if cut is not None:
-        starts = np.union1d(starts, np.searchsorted(edges, cut))
-    return fine.joined(starts), signal_is_high
+        starts, signal_is_high = (
+            np.arange(len(observed)),
+            binning.ranks_higher(filled[-1], background),
+        )
+    else:
+        starts, signal_is_high = binning.default_starts(background, filled[-1])
+        if cut is not None:
+            starts = np.union1d(starts, np.searchsorted(edges, cut))
+    sums = np.stack([(one.values, one.variances, one.cubes) for one in backgrounds], axis=1)
+    binned = _Bins(
+        np.append(edges[starts], edges[-1]),
+        np.add.reduceat(sums, starts, axis=-1),
+        np.array([binning.missed_weights(one, starts, bool(scores)) for one in backgrounds]),
+        np.add.reduceat([signal.values, signal.variances, observed], starts, axis=-1),
+    )
+    return binned, signal_is_high
 
 
 def _score_edges(scores: list[Scores], bins: Any, cut: float | None) -> Floats:
@@ -186,7 +219,7 @@ def _whole_counts(counts: Floats) -> Floats:
 def _without_empty_bins(
     binned: _Bins, alternative: Alternative, signal_is_high: bool, notes: list[str]
 ) -> _Bins:
-    null, signal = binned.rows[0], binned.rows[2]
+    null, signal = binned.backgrounds[0].sum(0), binned.others[0]
     other = signal if alternative == "replacement" else null + signal
     for name, values in (("background", null), ("alternative", other)):
         if not values.sum() > 0:

@@ -39,7 +39,8 @@ class _Q0Block:
         if simulated is not None:
             simulated = rng.poisson(simulated, shape).astype(float)
         theta = rng.normal(self.null.theta, 1, _BLOCK) if self.likelihood.log_kappa else 0.0
-        q0 = self.likelihood.q0(Data(counts, simulated, theta))
+        alpha = 0.0 if self.likelihood.signal_errors is None else rng.normal(size=shape)
+        q0 = self.likelihood.q0(Data(counts, simulated, theta, alpha))
         # The observed counts again are a tie, which the auxiliary measurements must not break.
         is_tie = (counts == self.observed.counts).all(1)
         return np.where(is_tie, self.likelihood.q0(self.observed), q0)

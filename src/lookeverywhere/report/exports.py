@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from lookeverywhere.arrays import Floats
 from lookeverywhere.errors import InputError
 from lookeverywhere.files.atomic import atomic_write
 from lookeverywhere.likelihood.model import Model
+from lookeverywhere.likelihood.profile import Likelihood
 from lookeverywhere.results.significance import SignificanceResult
 
 
@@ -38,35 +40,71 @@ def write_export(result: SignificanceResult, path: Path) -> None:
 
 def to_pyhf(result: SignificanceResult) -> dict[str, Any]:
     model = Model.of(result.templates)
-    nuisances: list[dict[str, Any]] = []
-    if model.background_uncertainty:
-        kappa = 1 + model.background_uncertainty
-        factors = {"hi": kappa, "lo": 1 / kappa}
-        nuisances.append({"name": "normalisation", "type": "normsys", "data": factors})
-    if model.simulation_statistics:
-        errors = (model.background / np.sqrt(model.simulated)).tolist()
-        nuisances.append({"name": "simulation", "type": "shapesys", "data": errors})
-    strength = {"name": "mu", "type": "normfactor", "data": None}
-    samples = [
-        {"name": "signal", "data": model.signal.tolist(), "modifiers": [strength]},
-        {"name": "background", "data": model.background.tolist(), "modifiers": nuisances},
-    ]
+    counts = model.background + model.signal if model.observed is None else model.observed
     bound = min(_room_for_limits(result), 0.999 * model.most_strength)
-    start = {"name": "mu", "bounds": [[0, bound]], "inits": [min(1, bound / 2)]}
-    data = model.background + model.signal if model.observed is None else model.observed
+    start = min(result.fit.strength if result.fit else 1, bound / 2)
+    parameters = [{"name": "mu", "bounds": [[0, bound]], "inits": [start]}]
+
+    # pyhf's default bounds on nuisances would clip the fit without signal to a large excess.
+    likelihood = Likelihood.of(model)
+    null = likelihood.fit(likelihood.data(counts), 0.0)
+    nuisances = []
+    if model.background_uncertainty:
+        kappa, reach = 1 + model.background_uncertainty, 10 + 2 * abs(float(null.theta))
+        nuisances.append(_modifier("normalisation", "normsys", {"hi": kappa, "lo": 1 / kappa}))
+        parameters.append({"name": "normalisation", "bounds": [[-reach, reach]]})
+    if null.simulated is not None:
+        errors = model.background / np.sqrt(model.constraints())
+        most = 10 + 3 * null.simulated / model.constraints()
+        nuisances.append(_modifier("simulation", "shapesys", errors.tolist()))
+        parameters.append({"name": "simulation", "bounds": [[1e-10, one] for one in most.tolist()]})
+
+    signal, background = _signal_samples(model), _sample("background", model.background, nuisances)
+    if model.signal_statistics:
+        # A bin without an error has a fixed factor, whose bounds only have to hold 1.
+        relative = np.sqrt(model.excess_variance) / np.maximum(signal[0]["data"], 1e-300)
+        bounds = [[1 - reach, 1 + reach] for reach in (1 + 30 * relative).tolist()]
+        parameters.append({"name": "signal_simulation", "bounds": bounds})
     return {
         "version": "1.0.0",
-        "channels": [{"name": "score", "samples": samples}],
-        "observations": [{"name": "score", "data": data.tolist()}],
-        "measurements": [{"name": "fit", "config": {"poi": "mu", "parameters": [start]}}],
+        "channels": [{"name": "score", "samples": [*signal, background]}],
+        "observations": [{"name": "score", "data": counts.tolist()}],
+        "measurements": [{"name": "fit", "config": {"poi": "mu", "parameters": parameters}}],
     }
+
+
+def _signal_samples(model: Model) -> list[dict[str, Any]]:
+    strength = _modifier("mu", "normfactor", None)
+    if not model.signal_statistics:
+        return [_sample("signal", model.signal, [strength])]
+    # pyhf's staterror needs positive bins, so the excess is written as a difference. Under
+    # replacement that is the signal sample less the background which it replaces.
+    errors = np.sqrt(model.excess_variance)
+    positive = np.maximum(model.signal_sample, errors)
+    statistics = _modifier("signal_simulation", "staterror", errors.tolist())
+    samples = [_sample("signal", positive, [strength, statistics])]
+    if not np.allclose(positive, model.signal, atol=0):
+        samples.append(_sample("subtracted from signal", model.signal - positive, [strength]))
+    return samples
+
+
+def _sample(name: str, events: Floats, modifiers: list[dict[str, Any]]) -> dict[str, Any]:
+    return {"name": name, "data": events.tolist(), "modifiers": modifiers}
+
+
+def _modifier(name: str, kind: str, data: Any) -> dict[str, Any]:
+    return {"name": name, "type": kind, "data": data}
 
 
 def _room_for_limits(result: SignificanceResult) -> float:
     """A signal strength well above any upper limit. pyhf's default of 10 can lie below them."""
     one_sigma = 1 / result.asimov_significance if result.asimov_significance else 0
     three_events = 3 / (float(np.abs(result.templates.signal).sum()) or result.background_yield)
-    return 2 * (result.fit.strength if result.fit else 1) + 10 * (one_sigma + three_events)
+    room = 2 * (result.fit.strength if result.fit else 1) + 10 * (one_sigma + three_events)
+    if result.limit is None:
+        return room
+    limits = *result.limit.asymptotic.expected, result.limit.asymptotic.observed or 0
+    return max(room, *(2 * one for one in limits if math.isfinite(one)))
 
 
 def to_histograms(result: SignificanceResult) -> dict[str, Any]:

@@ -66,7 +66,7 @@ def _bins(result: SignificanceResult, ax: "Axes") -> None:
     places = np.arange(len(templates.edges))
     error = np.full_like(templates.background, templates.background_uncertainty)
     if templates.simulation_statistics:
-        error = np.hypot(error, templates.simulated**-0.5)
+        error = np.hypot(error, templates.constraints() ** -0.5)
     ax.stairs(1 + error, places, baseline=1 - error, fill=True, color=BLUE, alpha=0.2)
     ax.axhline(1, color=BLUE, label="Background")
     ratio = 1 + templates.signal / templates.background

@@ -5,7 +5,15 @@ import math
 from lookeverywhere.likelihood.model import Model
 from lookeverywhere.results.base import Summary, Table
 from lookeverywhere.results.pvalue import format_exp, format_pvalue
-from lookeverywhere.results.significance import BANDS, CLOSED_GAP, Limits, SignificanceResult
+from lookeverywhere.results.significance import (
+    BANDS,
+    CLOSED_GAP,
+    MEDIAN,
+    Cost,
+    Limits,
+    SignificanceResult,
+)
+from lookeverywhere.stats.tails import significance_of
 
 BASELINE_NAMES = {
     "binned_asimov": "Binned Asimov",
@@ -24,7 +32,13 @@ def summarise_significance(result: SignificanceResult) -> Summary:
     verdict = f"Expected significance: {result.expected_significance:.2f} sigma."
     if result.log_pvalue is not None:
         verdict = f"Observed significance: {format_pvalue(result.log_pvalue)}. {verdict}"
-    facts = {**_model(result), **_outlook(result), **_fits(result)}
+    facts = {
+        **_files(result),
+        **_model(result),
+        **_costs(result),
+        **_outlook(result),
+        **_fits(result),
+    }
     tables = [_known_templates(result), _what_if(result), _bins(result)]
     if result.limit is not None:
         tables.insert(0, _limits(result, result.limit))
@@ -35,6 +49,15 @@ def _number(value: float) -> str:
     if not math.isfinite(value):
         return "none"
     return f"{value:,.0f}" if 100 <= abs(value) < 1e10 else f"{value:.3g}"
+
+
+def _files(result: SignificanceResult) -> dict[str, str]:
+    return {
+        f"{role.capitalize()} from": ", ".join(
+            paths if len(paths) <= 8 else (*paths[:3], f"{len(paths) - 6:,} more", *paths[-3:])
+        )
+        for role, paths in result.sources.items()
+    }
 
 
 def _model(result: SignificanceResult) -> dict[str, str]:
@@ -50,6 +73,8 @@ def _model(result: SignificanceResult) -> dict[str, str]:
     nuisances = []
     if templates.simulation_statistics:
         nuisances.append(f"simulation statistics ({_simulated(result):,.0f} effective events)")
+    if templates.signal_statistics:
+        nuisances.append("the signal sample's statistics")
     if templates.background_uncertainty:
         nuisances.append(f"background yield +-{100 * templates.background_uncertainty:g} %")
     facts = {
@@ -66,6 +91,38 @@ def _model(result: SignificanceResult) -> dict[str, str]:
     return facts
 
 
+def _costs(result: SignificanceResult) -> dict[str, str]:
+    facts = {}
+    if cost := result.costs.get("missed_events"):
+        (process,) = (one for one in result.templates.backgrounds if one.name == cost.sample)
+        facts["Heavy events"] = (
+            f"one simulated event of {cost.sample} stands for up to "
+            f"{_number(process.missed_weights.max())}, and each bin allows for one that was "
+            f"missed. {_price(result, cost)}"
+        )
+    if cost := result.costs.get("signal_statistics"):
+        facts["Noise in the signal"] = f"allowed for in each bin. {_price(result, cost)}"
+    return facts
+
+
+def _price(result: SignificanceResult, cost: Cost) -> str:
+    sigmas = {
+        "the expected significance": (cost.expected_significance, result.expected_significance)
+    }
+    if cost.raw_log_pvalue is not None and result.significance is not None:
+        sigmas["the observed one"] = significance_of(cost.raw_log_pvalue), result.significance
+    pairs = {name: [f"{max(one, 0):.2f} sigma" for one in pair] for name, pair in sigmas.items()}
+    if cost.expected_limit is not None and result.limit is not None:
+        limits = cost.expected_limit, result.limit.expected[MEDIAN]
+        pairs["the expected limit"] = [*map(_number, limits)]
+    changes = [f"{name} from {old} to {new}" for name, (old, new) in pairs.items() if old != new]
+    if not changes:
+        return "That leaves the expected significance as it is."
+    files = result.sources.get(cost.sample)
+    sample = f"{cost.sample} ({files[0]})" if files and len(files) == 1 else cost.sample
+    return f"That takes {', and '.join(changes)}. To lose less, simulate more of {sample}."
+
+
 def _simulated(result: SignificanceResult) -> float:
     return result.background_yield**2 / float(result.templates.background_variance.sum())
 
@@ -75,10 +132,12 @@ def _outlook(result: SignificanceResult) -> dict[str, str]:
     if Model.of(result.templates).has_nuisances:
         facts["Without nuisances"] = f"{result.llr.expected:.2f} sigma expected"
     if result.simulation_factor is not None:
-        events = float(f"{result.simulation_factor * _simulated(result):.2g}")
+        needed = f"{_number(result.simulation_factor)} times as many events"
+        if result.templates.simulation_statistics:
+            events = float(f"{result.simulation_factor * _simulated(result):.2g}")
+            needed += f" ({_number(events)} effective ones in the background)"
         facts["Simulation needed"] = (
-            f"{_number(events)} effective background events ({_number(result.simulation_factor)} "
-            f"times as many), to lose only {100 * (1 - CLOSED_GAP):.0f} % to their statistics"
+            f"{needed}, to lose only {100 * (1 - CLOSED_GAP):.0f} % to their statistics"
         )
     for target, factor in result.luminosity_factors.items():
         needed, known = _luminosity(result, factor), result.baselines["binned_asimov"]
@@ -128,9 +187,11 @@ def _limits(result: SignificanceResult, limit: Limits) -> Table:
     if (coupling := result.coupling) is not None and coupling.expected_limit is not None:
         observed = [] if coupling.observed_limit is None else [coupling.observed_limit]
         rows["Coupling"] = [*observed, *coupling.expected_limit]
+    is_counted = limit.kind == "asymptotic" and limit.expected != limit.asymptotic.expected
+    kind = "approximate in the nuisances" if is_counted else limit.kind
     bands = ("Expected" if band == 0 else f"{band:+} sigma" for band in BANDS)
     return Table(
-        f"{100 * limit.confidence_level:g} % CLs upper limits ({limit.kind})",
+        f"{100 * limit.confidence_level:g} % CLs upper limits ({kind})",
         ("", *["Observed"] * len(observed), *bands),
         [(name, *map(_number, row)) for name, row in rows.items()],
     )

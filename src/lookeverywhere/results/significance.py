@@ -1,7 +1,7 @@
 """The result of `significance`. H0 is the background alone, and H1 the alternative with signal."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
 from lookeverywhere.arrays import Floats
@@ -11,7 +11,28 @@ from lookeverywhere.results.pvalue import HasPValue
 Alternative = Literal["additive", "replacement"]
 
 BANDS = (-2, -1, 0, 1, 2)  # of an expected limit, in sigma
+MEDIAN = BANDS.index(0)
 CLOSED_GAP = 0.95  # the share of the significance that enough simulation keeps
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class BackgroundTemplate:
+    """One background process, in the bins of the test.
+
+    Attributes
+    ----------
+    name : str
+        Its role: ``background``, or ``background 1`` and so on.
+    events, variance : ndarray
+        The events that it puts into each bin, and the sum of their squared weights.
+    missed_weights : ndarray
+        The weight of an event of this process that the simulation may have missed in each bin.
+    """
+
+    name: str
+    events: Floats
+    variance: Floats
+    missed_weights: Floats
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -38,8 +59,11 @@ class Templates:
         Whether the signal lies at high scores.
     background_uncertainty : float
         The relative uncertainty of the background's yield.
-    simulation_statistics : bool
-        Whether the finite size of the simulation is a nuisance in each bin.
+    simulation_statistics, signal_statistics : bool
+        Whether the finite size of the background's, and of the signal's, simulation is a nuisance
+        in each bin. The signal's is left out where it is too small to matter.
+    backgrounds : tuple of BackgroundTemplate
+        The processes that `background` sums. Empty in results of release 0.1.0.
     """
 
     edges: Floats
@@ -53,6 +77,8 @@ class Templates:
     signal_is_high: bool
     background_uncertainty: float
     simulation_statistics: bool
+    signal_statistics: bool = False
+    backgrounds: tuple[BackgroundTemplate, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,7 +153,7 @@ class Limits(Limit):
     Attributes
     ----------
     kind : {"exact", "asymptotic"}
-        Whether CLs comes from the distribution of the counts or from the asymptotic formulae.
+        ``exact`` if there are no nuisances and CLs comes from the distribution of the counts.
     confidence_level : float
         One minus the CLs at the limit.
     asymptotic : Limit
@@ -187,6 +213,28 @@ class Toys:
     q0_pvalue: float | None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Cost:
+    """What the result would be without one allowance. These figures are not valid results.
+
+    Attributes
+    ----------
+    sample : str
+        The role of the sample of which more should be simulated.
+    expected_significance : float
+        The median significance under H1.
+    raw_log_pvalue : float or None
+        The logarithm of the p-value, if the allowance enters it.
+    expected_limit : float or None
+        The median upper limit under H0, if the allowance enters it.
+    """
+
+    sample: str
+    expected_significance: float
+    raw_log_pvalue: float | None = None
+    expected_limit: float | None = None
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class SignificanceResult(HasPValue, Result):
     """What `significance` returns.
@@ -227,6 +275,11 @@ class SignificanceResult(HasPValue, Result):
         The cut on the score.
     templates : Templates
         The edges, yields and variances of the bins.
+    costs : dict of Cost
+        The result without the allowance for ``missed_events``, and without ``signal_statistics``.
+        Each is there only if it makes a difference.
+    sources : dict of tuple of str
+        The files of each role, as they were given. Samples in memory are not listed.
     background_yield, signal_yield : float
         The events that H0 expects and the excess of H1 over them, after the cut.
     notes : tuple of str
@@ -252,6 +305,8 @@ class SignificanceResult(HasPValue, Result):
     toys: Toys | None
     cut: float | None = None
     templates: Templates
+    costs: dict[str, Cost] = field(default_factory=dict)
+    sources: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property
     def background_yield(self) -> float:

@@ -1,0 +1,59 @@
+"""The statistic T = sum of w_i n_i that limits use where the asymptotic formulae fail."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lookeverywhere.arrays import Floats
+from lookeverywhere.likelihood.convolution import Counts
+from lookeverywhere.likelihood.profile import Likelihood
+
+
+class CountingTest:
+    """The weights that are best near one signal strength, and the counts at any strength.
+
+    The nuisances are averaged over (Cousins and Highland): they widen each count to a negative
+    binomial, such that T gets the variance which they give it.
+    """
+
+    def __init__(self, likelihood: Likelihood, strength: float) -> None:
+        background, errors = likelihood.background, likelihood.signal_errors
+        strength = min(strength, 0.9 * likelihood.most_strength)
+        signal = strength * likelihood.signal
+        self.background = background
+        self.signal_variance = np.zeros_like(signal) if errors is None else errors**2
+        variance = likelihood.bin_variance + strength**2 * self.signal_variance
+        weights = np.log1p(signal / variance)
+        mimicked = likelihood.log_kappa**2 * background / variance
+        self.weights = weights - mimicked * (background @ weights) / (1 + mimicked @ background)
+        from_normalisation = (likelihood.log_kappa * background @ self.weights) ** 2
+        share = background / (background @ self.weights**2)
+        self.overdispersion = likelihood.bin_variance - background + from_normalisation * share
+        second, third = ((background + signal) @ np.abs(self.weights) ** k for k in (2, 3))
+        self.effective_events = float(second**3 / third**2)
+        bias = strength * self.signal_variance / (variance + signal)
+        self.signal = likelihood.signal * _real_share(self.weights @ likelihood.signal, bias)
+
+    def counts(self, strength: ArrayLike) -> Counts:
+        mu, background = np.expand_dims(strength, -1), self.background
+        means = np.maximum(background + mu * self.signal, 1e-9 * background)
+        # Where a deficit lowers the mean, keep the relative uncertainty, not the absolute one.
+        dispersion = self.overdispersion + mu**2 * self.signal_variance
+        return Counts(means, dispersion / np.maximum(means, background) ** 2)
+
+    def mean_and_spread(self, strength: ArrayLike) -> tuple[Floats, Floats]:
+        mu = np.expand_dims(strength, -1)
+        means = self.background + mu * self.signal
+        variances = np.maximum(means, 0) + self.overdispersion + mu**2 * self.signal_variance
+        return means @ self.weights, np.sqrt(variances @ self.weights**2)
+
+
+def _real_share(total: float, bias: Floats) -> float:
+    """The part of the simulated signal's T that the true signal would give too.
+
+    The weights follow the sample's fluctuations, which therefore add to its own T: in each bin,
+    its variance times the slope of the weight. One bin's worth of that only rescales all weights.
+    """
+    if not bias.any():
+        return 1.0
+    fake = bias.sum() - bias @ bias / bias.sum()
+    return float(1 - fake / total) if total > fake else 0.0
