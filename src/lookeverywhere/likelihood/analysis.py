@@ -15,7 +15,7 @@ from lookeverywhere.likelihood.model import Model
 from lookeverywhere.likelihood.observed import observed_pvalue
 from lookeverywhere.likelihood.profile import Likelihood
 from lookeverywhere.likelihood.toys import run_toys
-from lookeverywhere.results.significance import Cost, Fit, Llr, SignificanceResult, Templates
+from lookeverywhere.results.significance import Cost, Fit, Llr, SignificanceResult
 from lookeverywhere.runner.provenance import Provenance
 from lookeverywhere.runner.runner import Runner
 
@@ -40,11 +40,12 @@ def analyse(
     # The exact median of the simple test, reduced as the nuisances reduce the Asimov value.
     to_median = llr.expected / plain["binned_asimov"] if has_signal else 0.0
     with_nuisances = float(expected.asimov_significance(model))
+    median = to_median * expected.with_allowances(model)
     what_if = to_median * expected.known_significance(model, 1.0, expected.WHAT_IF_SHIFTS)
     factors = expected.luminosity_factors(model, TARGETS) if has_signal else [math.inf] * 2
     log_pvalue, kind = (None, None) if observed is None else observed_pvalue(model, observed)
     return SignificanceResult(
-        expected_significance=to_median * with_nuisances,
+        expected_significance=median,
         log_pvalue=log_pvalue,
         kind=kind,
         asimov_significance=math.sqrt(max(float(likelihood.asimov_q0()), 0)),
@@ -60,8 +61,8 @@ def analyse(
         fit=_fit(likelihood, observed) if has_signal and observed is not None else None,
         limit=upper_limits(model, confidence_level) if confidence_level else None,
         toys=run_toys(runner, toys, test, likelihood, observed) if toys else None,
-        templates=Templates(**vars(model)),
-        costs=_costs(model, with_nuisances, to_median, confidence_level),
+        templates=model.record(),
+        costs=_costs(model, median, to_median, confidence_level),
         notes=_cautions(model),
         provenance=provenance,
     )
@@ -91,18 +92,18 @@ def _fit(likelihood: Likelihood, observed: Floats) -> Fit:
     return Fit(strength=best, interval=likelihood.interval(data, best), q0=q0)
 
 
-def _costs(model: Model, asimov: float, to_median: float, level: float | None) -> dict[str, Cost]:
+def _costs(model: Model, median: float, to_median: float, level: float | None) -> dict[str, Cost]:
     costs = {}
     if model.missed_variance.any():
         plain = model.without_missed_events()
-        without = float(expected.asimov_significance(plain))
-        if abs(without - asimov) > _NEGLIGIBLE_COST * asimov:
+        without = to_median * expected.with_allowances(plain)
+        if without - median > _NEGLIGIBLE_COST * median:
             importance = (model.signal / model.background) ** 2
             heaviest = max(model.backgrounds, key=lambda one: importance @ one.missed_weights**2)
             seen = model.observed
             costs["missed_events"] = Cost(
                 sample=heaviest.name,
-                expected_significance=to_median * without,
+                expected_significance=without,
                 raw_log_pvalue=None if seen is None else observed_pvalue(plain, seen)[0],
             )
     if model.signal_statistics:
@@ -110,7 +111,7 @@ def _costs(model: Model, asimov: float, to_median: float, level: float | None) -
         is_background = 2 * model.signal_variance.sum() < model.excess_variance.sum()
         costs["signal_statistics"] = Cost(
             sample="background" if is_background else "signal",
-            expected_significance=to_median * float(expected.asimov_significance(plain)),
+            expected_significance=to_median * expected.with_allowances(plain),
             expected_limit=median_limit(plain, level) if level else None,
         )
     return costs

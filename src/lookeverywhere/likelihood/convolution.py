@@ -35,6 +35,9 @@ class Counts:
     def poisson(cls, mean: Floats) -> "Counts":
         return cls(mean, np.zeros_like(mean))
 
+    def and_one(self, mean: float, dispersion: float) -> "Counts":
+        return Counts(np.append(self.mean, mean), np.append(self.dispersion, dispersion))
+
     @property
     def most(self) -> Floats:
         with np.errstate(divide="ignore"):

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lookeverywhere.arrays import Floats
+from lookeverywhere.likelihood.convolution import Counts, saddlepoint
+from lookeverywhere.likelihood.counting import CountingTest
 from lookeverywhere.likelihood.model import Model
 from lookeverywhere.likelihood.profile import Likelihood
 from lookeverywhere.results.significance import CLOSED_GAP
@@ -31,6 +33,24 @@ def asimov_significance(
         variance += 0 if simulated is None else background**2 / simulated
         q0 = q0 - (model.excess_variance * more_data**2 / more_simulated / variance).sum(-1)
     return np.sqrt(np.maximum(q0, 0))
+
+
+def with_allowances(model: Model) -> float:
+    """The Asimov value, with missed events treated as the observed p-value treats them."""
+    plain = float(asimov_significance(model.without_missed_events()))
+    if not (plain and model.missed_variance.any()):
+        return plain
+    test = CountingTest(Likelihood.of(model.without_missed_events()), 1.0)
+    null = test.counts(0.0)
+    total = float(test.weights @ (model.background + model.signal))
+
+    def chernoff_significance(counts: Counts, weights: Floats) -> float:
+        tilt = max(saddlepoint(counts, weights, total), 0)
+        return math.sqrt(max(2 * (tilt * total - counts.cumulant(tilt * weights).sum()), 0))
+
+    without = chernoff_significance(null, test.weights)
+    allowed = chernoff_significance(*model.with_missed_event(null, test.weights))
+    return plain * min(allowed / without, 1) if without else plain
 
 
 def known_significance(model: Model, luminosity: ArrayLike, shift: ArrayLike) -> Floats:

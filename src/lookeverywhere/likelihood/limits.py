@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
-from lookeverywhere.arrays import Floats
+from lookeverywhere.arrays import Floats, Ints
 from lookeverywhere.likelihood.convolution import Statistic, log_tail
 from lookeverywhere.likelihood.counting import CountingTest
 from lookeverywhere.likelihood.model import Model
@@ -55,7 +55,7 @@ def quoted_limit(
     limit = replace(limit, expected=limit.expected[bands])
     if is_normal:
         return limit, "asymptotic", guess
-    limit = _convolved_limit(test, renormalised, observed, level, limit, BANDS[bands])
+    limit = _convolved_limit(test, renormalised, observed, level, limit, np.array(BANDS)[bands])
     return limit, "asymptotic" if model.has_nuisances else "exact", guess
 
 
@@ -140,7 +140,7 @@ def _convolved_limit(
     observed: Floats | None,
     level: float,
     guess: Limit,
-    bands: tuple[int, ...],
+    bands: Ints,
 ) -> Limit:
     """CLs from the whole distribution of T."""
     null = test.counts(0.0)

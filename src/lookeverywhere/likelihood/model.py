@@ -1,13 +1,15 @@
 """The binned model of `significance`: what follows from the templates' numbers."""
 
 import math
-from dataclasses import replace
+from dataclasses import fields, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from lookeverywhere.arrays import Floats
 from lookeverywhere.likelihood.binning import typical_weights
+from lookeverywhere.likelihood.convolution import Counts
 from lookeverywhere.results.significance import Templates
 
 _MOST_SIMULATED = 1e10  # a bin with more effective events than this is as good as known
@@ -20,6 +22,9 @@ class Model(Templates):
     @classmethod
     def of(cls, templates: Templates) -> Self:
         return cls(**vars(templates))
+
+    def record(self) -> Templates:
+        return Templates(**{field.name: getattr(self, field.name) for field in fields(self)})
 
     def without_missed_events(self) -> Self:
         return replace(self, backgrounds=())
@@ -40,18 +45,27 @@ class Model(Templates):
     def event_weights(self) -> Floats:
         return typical_weights(self.background, self.background_variance)
 
-    @property
-    def missed_weights(self) -> Floats:
-        """The heaviest background event that the simulation may have missed in each bin."""
-        each = [process.missed_weights for process in self.backgrounds]
-        return np.max([self.event_weights, self.heavy_weights, *each], axis=0)
-
-    @property
+    @cached_property
     def missed_variance(self) -> Floats:
-        """What that event adds to a bin's variance, beyond one as heavy as the bin's own."""
-        own = np.maximum(self.event_weights, self.heavy_weights)
-        excess = self.missed_weights**2 - own**2
-        return np.where(self.simulation_statistics & (excess > 1e-9 * own**2), excess, 0)
+        """What the heaviest event that a bin may have missed adds, beyond one of its own."""
+        own = self.event_weights**2
+        excess = np.max([own, *(one.missed_weights**2 for one in self.backgrounds)], axis=0) - own
+        return np.where(self.simulation_statistics & (excess > 1e-9 * own), excess, 0)
+
+    def with_missed_event(
+        self, counts: Counts, weights: Floats, shares: Floats | float = 1.0
+    ) -> tuple[Counts, Floats]:
+        """Add a term to T for background of which the simulation, by chance, holds no event.
+
+        If each simulated event stands for W real ones, the real events that go with no simulated
+        one are geometric with mean W, whatever their rate. Put where they count most, they cover
+        every bin and every lighter process.
+        """
+        means, effects = np.sqrt(self.missed_variance), weights * shares
+        worst = np.argmax(means * effects)
+        if not means[worst] * effects[worst] > 0:
+            return counts, weights
+        return counts.and_one(means[worst], 1), np.append(weights, effects[worst])
 
     def constraints(self, simulation: Floats | float = 1.0) -> Floats:
         """The Poisson count that constrains each bin, with this multiple of the simulation."""

@@ -34,9 +34,11 @@ def observed_pvalue(model: Model, observed: Floats) -> tuple[float, Kind]:
     log_pvalue = min(0.0, test.log_pvalue())
     if model.simulation_statistics and model.alternative == "replacement":
         return _with_omnibus_bound(model, observed, log_pvalue), "bound"
-    weights = np.append(model.event_weights, model.missed_weights)
+    weights = model.event_weights
     is_binomial = not model.simulation_statistics or np.allclose(weights, weights[0], atol=0)
-    return log_pvalue, "exact" if is_binomial and not spread else "asymptotic"
+    return log_pvalue, "exact" if is_binomial and not (
+        spread or model.missed_variance.any()
+    ) else "asymptotic"
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class _Test:
     def log_pvalue(self) -> float:
         nominal = self.null(0.0)
         if not self.spread:
-            return log_tail(nominal, self._weights(0.0)[0], self.observed)
+            return log_tail(*self._terms(nominal, self._weights(0.0)[0]))
         information = self.spread**2 * nominal.variance.sum()
 
         def gradient(theta: Floats) -> Floats:
@@ -62,7 +64,7 @@ class _Test:
     def _averaged(self, theta: float) -> float:
         """Too few events to measure the normalisation: average over its uncertainty."""
         weights, nodes = self._weights(0.0)[0], max(theta, 0) + _THETA_NODES
-        tails = [log_tail(self.null(self.spread * node), weights, self.observed) for node in nodes]
+        tails = [log_tail(*self._terms(self.null(self.spread * node), weights)) for node in nodes]
         log_masses = -(nodes**2) / 2 - special.logsumexp(-(_THETA_NODES**2) / 2)
         return float(special.logsumexp(tails + log_masses))
 
@@ -70,12 +72,19 @@ class _Test:
         """Enough events to measure the normalisation: its constraint becomes a term of T."""
         counts = self.null(self.spread * theta)
         weights, common = self._weights(theta)
+        counts, weights, observed = self._terms(counts, weights)
         unit = math.sqrt(_GAUSSIAN_COUNT)
         return log_tail(
-            Counts(np.append(counts.mean, _GAUSSIAN_COUNT), np.append(counts.dispersion, 0)),
+            counts.and_one(_GAUSSIAN_COUNT, 0),
             np.append(weights, -common / (self.spread * unit)),
-            np.append(self.observed, _GAUSSIAN_COUNT - theta * unit),
+            np.append(observed, _GAUSSIAN_COUNT - theta * unit),
         )
+
+    def _terms(self, counts: Counts, weights: Floats) -> tuple[Counts, Floats, Floats]:
+        # An extra event raises a bin's total too, and so adds only 1 - p to its binomial excess.
+        beyond_total = 1 + counts.dispersion * counts.mean
+        counts, all_weights = self.model.with_missed_event(counts, weights, beyond_total)
+        return counts, all_weights, np.pad(self.observed, (0, len(all_weights) - len(weights)))
 
     def _weights(self, theta: float) -> tuple[Floats, float]:
         """ln(H1 / H0) of each bin, less the offset that a change of yield mimics; that offset."""
@@ -93,8 +102,8 @@ def _null_counts(model: Model, observed: Floats) -> Callable[[float], Counts]:
     if not model.simulation_statistics:
         return lambda log_scale: Counts.poisson(model.background * math.exp(log_scale))
     # Weighted events count as fewer events of one weight. Following Fay and Feuer, allow for one
-    # more event of the heaviest kind, which covers a missed event of any lighter process too.
-    missed = model.missed_weights
+    # more event, as heavy as the bin's own. Heavier ones are a term of their own.
+    missed = model.event_weights
     upper = model.background + missed
     variance = model.background**2 / model.simulated + missed**2
     simulated = np.maximum(np.floor(upper**2 / variance + 1e-6) - 1, 0)
