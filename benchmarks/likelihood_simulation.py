@@ -1,7 +1,7 @@
 """Does `significance` stay valid when a simulated sample is too small, and what does that cost?
 
 Every experiment redraws the observed events and all simulated samples, and bins them again. Run it
-with `heavy`, `noise` or `cost` for one table only. EXPERIMENTS in the environment sets their number.
+with `heavy`, `noise` or `cost` for one table only. The variable EXPERIMENTS sets their number.
 """
 
 import math

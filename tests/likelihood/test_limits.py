@@ -96,3 +96,16 @@ def test_coupling_gives_the_fitted_and_excluded_strengths(terms):
         result.limit.observed
     )
     assert 0 < result.coupling.fitted < 0.5 < result.coupling.observed_limit
+
+
+@pytest.mark.parametrize(
+    ("background", "signal", "options"),
+    [
+        ([3.0], [1.0], {"background_uncertainty": 0.1}),
+        ({"events": [3.0], "variance": [0.3]}, [1.0], {}),
+        ([3.0], {"events": [1.0], "variance": [1e-4]}, {}),
+    ],
+)
+def test_a_limit_with_any_nuisance_is_not_called_exact(background, signal, options):
+    assert limits(background, signal, [4], **options).kind == "asymptotic"
+    assert limits(background, signal, [4], simulation_statistics=False).kind == "exact"

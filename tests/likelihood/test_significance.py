@@ -134,9 +134,10 @@ BIN = st.tuples(st.floats(-3, 7), st.floats(-3, 1), st.floats(0, 5), st.floats(0
 def test_any_templates_give_usable_numbers(bins, uncertainty, replaces):
     log_events, log_ratio, log_simulated, excess = np.transpose(bins)
     events = 10**log_events
+    signal = events * 10**log_ratio
     result = le.significance(
         {"events": events, "variance": events**2 / 10**log_simulated},
-        events * 10**log_ratio,
+        {"events": signal, "variance": signal**2 / 10 ** (5 - log_simulated) * 0.9},
         observed=np.rint(events * excess),
         histograms=True,
         background_uncertainty=uncertainty,
@@ -151,7 +152,7 @@ def test_command_matches_the_function_and_saves_everything(command, tmp_path):
     weights = RNG.uniform(1, 2, 1000)
     pd.DataFrame({"score": BACKGROUND[:1000], "weight": weights}).to_parquet(tmp_path / "a.parquet")
     np.save(tmp_path / "b.npy", BACKGROUND[1000:])
-    pd.DataFrame({"$x^$": SIGNAL}).to_csv(tmp_path / "signal.csv", index=False)
+    pd.DataFrame({"Score": SIGNAL}).to_csv(tmp_path / "signal.csv", index=False)
     np.savetxt(tmp_path / "observed.txt", OBSERVED)
     options = {
         "background_cross_section": [7, 3],

@@ -6,6 +6,7 @@ import typer
 
 from lookeverywhere.cli.commands import command_of
 from lookeverywhere.cli.failures import one_line_errors
+from lookeverywhere.cli.roles import with_checked_roles
 from lookeverywhere.cli.score import score
 from lookeverywhere.verbs import calibrate, demo, inject, scan, search, significance, train
 from lookeverywhere.version import __version__
@@ -16,7 +17,7 @@ VERBS = {
     "scan": command_of(scan.scan),
     "calibrate": command_of(calibrate.calibrate),
     "inject": command_of(inject.inject),
-    "significance": command_of(significance.significance),
+    "significance": with_checked_roles(command_of(significance.significance)),
     "train": command_of(train.train, "Nothing was saved. To keep the model, give --out DIR."),
     "score": score,
 }

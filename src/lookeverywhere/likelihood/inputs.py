@@ -1,6 +1,6 @@
 """The samples and yields of one call, read and checked against each other."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
@@ -8,13 +8,16 @@ import numpy as np
 
 from lookeverywhere.arrays import Array
 from lookeverywhere.errors import InputError, check_positive, refuse_options
+from lookeverywhere.files.paths import find_files
+from lookeverywhere.files.sources import paths_of, source_name
 from lookeverywhere.likelihood.binning import Histogram, Scores
-from lookeverywhere.likelihood.samples import (
-    as_scores,
+from lookeverywhere.likelihood.histograms import (
+    check_observed_scores,
     is_histogram,
+    matched,
     read_histogram,
-    read_scores,
 )
+from lookeverywhere.likelihood.samples import read_scores
 
 ScoresOrBins = Scores | Histogram
 YIELD_RANGE = (1e-12, 1e12)
@@ -29,6 +32,7 @@ class Inputs:
     signal: ScoresOrBins
     signal_yield: float | None
     observed: ScoresOrBins | None
+    sources: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the files of each role
 
     def arrays(self) -> dict[str, list[Array]]:
         """Every number that a result can depend on, by role."""
@@ -85,6 +89,7 @@ def read_inputs(
     weights: tuple[Any, Any, Any],
     *,
     histograms: bool,
+    needs_variances: bool,
     score: str | None,
     where: str | None,
     notes: list[str],
@@ -95,17 +100,23 @@ def read_inputs(
     roles = background_roles(len(sources))
     if not histograms and any(is_histogram(source) != binned for source in sources):
         raise InputError("Give background and signal both as scores, or both as histograms.")
+    simulated = dict(zip([*roles, "signal"], [*sources, signal], strict=True))
+    seen = {} if observed is None else {"observed": (observed, weights[2])}
     samples: list[ScoresOrBins]
     if binned:
         refuse_options("histograms", background_weight=weights[0], signal_weight=weights[1])
-        pairs = zip([*sources, signal], [*roles, "signal"], strict=True)
-        samples = [read_histogram(source, role, notes) for source, role in pairs]
-        if observed is not None and not histograms and not is_histogram(observed):
-            events = read_scores(observed, "observed", score, weights[2], where)
-            samples += as_scores({"observed": events}, notes)
+        templates = [
+            read_histogram(source, role, needs_variances, notes)
+            for role, source in simulated.items()
+        ]
+        if seen and not histograms and not is_histogram(observed):
+            (scores,) = read_scores(seen, score, where, notes)
+            check_observed_scores(templates, source_name(observed, "observed"), scores.values)
+            samples = [*matched(templates, None), scores]
         else:
             refuse_options("histograms", score=score, where=where, observed_weight=weights[2])
-            samples += [] if observed is None else [read_histogram(observed, "observed", notes)]
+            counts = read_histogram(observed, "observed", False, notes) if seen else None
+            samples = [*matched(templates, counts)]
     else:
         if not (background_yields and signal_yields):
             raise InputError(
@@ -115,13 +126,11 @@ def read_inputs(
         if is_histogram(observed):
             raise InputError("The templates are scores, so give the observed events as scores too.")
         each = [*_weights_of_each(weights[0], len(sources)), weights[1]]
-        triples = zip([*sources, signal], [*roles, "signal"], each, strict=True)
-        scores = {
-            role: read_scores(one, role, score, weight, where) for one, role, weight in triples
-        }
-        if observed is not None:
-            scores["observed"] = read_scores(observed, "observed", score, weights[2], where)
-        samples = [*as_scores(scores, notes)]
+        pairs = zip(simulated.values(), each, strict=True)
+        samples = [
+            *read_scores(dict(zip(simulated, pairs, strict=True)) | seen, score, where, notes)
+        ]
+    files = {role: paths_of(one) for role, one in {**simulated, "observed": observed}.items()}
     count = len(sources)
     return Inputs(
         samples[:count],
@@ -129,6 +138,7 @@ def read_inputs(
         samples[count],
         signal_yields[0] if signal_yields else None,
         None if observed is None else samples[-1],
+        {role: tuple(map(str, find_files(paths))) for role, paths in files.items() if paths},
     )
 
 

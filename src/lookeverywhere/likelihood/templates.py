@@ -171,7 +171,7 @@ def _histogram_edges(inputs: Inputs, bins: Any, cut: float | None) -> Floats:
     stated = [_drawable(one.edges) for one in histograms if one.edges is not None]
     stated += [] if bins is None else [_given_edges(bins)]
     if len({*sizes, *(len(edges) - 1 for edges in stated)}) > 1 or not all(
-        np.allclose(edges, stated[0], rtol=1e-6, atol=1e-6 * np.ptp(edges)) for edges in stated
+        _same_edges(edges, stated[0]) for edges in stated
     ):
         raise InputError(
             f"The histograms, of {', '.join(map(str, sizes))} bins, do not have the same edges as "
@@ -179,18 +179,19 @@ def _histogram_edges(inputs: Inputs, bins: Any, cut: float | None) -> Floats:
         )
     if not 1 <= sizes[0] <= MOST_BINS:
         raise InputError(f"The histograms have {sizes[0]:,} bins. Give 1 to {MOST_BINS:,}.")
-    if isinstance(inputs.observed, Scores):
-        scores = inputs.observed.values
-        if len(scores) == sizes[0] and (scores == np.rint(scores)).all():
-            raise InputError(
-                "observed has one whole number for each bin. If these are counts, pass "
-                "histograms=True; if they are scores, fill them into a histogram."
-            )
     if not stated and (cut is not None or isinstance(inputs.observed, Scores)):
         raise InputError(
             "A cut, or observed scores, need the histograms' edges. Give them as bins."
         )
     return stated[0] if stated else np.arange(sizes[0] + 1.0)
+
+
+def _same_edges(edges: Floats, others: Floats) -> bool:
+    """Apart from rounding, which has to be small beside the narrowest neighbouring bin too."""
+    widths = np.pad(np.diff(edges), 1, "edge")
+    rounding = 1e-6 * (np.abs(edges) + np.ptp(edges))
+    beside = 1e-3 * np.minimum(widths[1:], widths[:-1]) + 1e-7 * np.abs(edges)
+    return bool((np.abs(edges - others) <= np.minimum(rounding, beside)).all())
 
 
 def _filled(sample: ScoresOrBins, edges: Floats) -> Histogram:

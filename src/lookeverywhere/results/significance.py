@@ -279,7 +279,7 @@ class SignificanceResult(HasPValue, Result):
         The result without the allowance for ``missed_events``, and without ``signal_statistics``.
         Each is there only if it makes a difference.
     sources : dict of tuple of str
-        The files of each role, as they were given. Samples in memory are not listed.
+        The files of each role. Samples in memory are not listed.
     background_yield, signal_yield : float
         The events that H0 expects and the excess of H1 over them, after the cut.
     notes : tuple of str

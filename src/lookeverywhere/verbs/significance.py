@@ -38,7 +38,9 @@ Background = Annotated[
         list[str],
     ),
 ]
-Signal = Annotated["Source", opt.sample("The same, of simulated signal.")]
+Signal = Annotated[
+    "Source", opt.sample("The same, of simulated signal. In a shell, quote a pattern.")
+]
 Observed = Annotated["Source | None", opt.sample("The same, of any number of observed events.")]
 Backgrounds = float | Sequence[float] | None
 BackgroundYield = Annotated[
@@ -97,8 +99,8 @@ Uncertainty = Annotated[
 SimulationStatistics = Annotated[
     bool,
     Option(
-        "Whether the finite size of the simulation counts. Without it the p-value is too small, "
-        "unless the template is known by other means.",
+        "Whether the finite size of the simulated samples counts. Without it the p-value is too "
+        "small and the limit too strong, unless the templates are known by other means.",
         bool,
         panel=MODEL,
     ),
@@ -214,6 +216,7 @@ def significance(
         yields,
         (background_weight, signal_weight, observed_weight),
         histograms=histograms,
+        needs_variances=bool(simulation_statistics),
         score=score,
         where=where,
         notes=notes,
@@ -245,7 +248,9 @@ def significance(
     def compute(runner: Runner, provenance: Provenance) -> SignificanceResult:
         result = analyse(model, runner, provenance, luminosity, level, toys)
         quoted = curve.quote(result.fit, result.limit) if curve else None
-        return replace(result, coupling=quoted, cut=cut, notes=(*notes, *result.notes))
+        return replace(
+            result, coupling=quoted, cut=cut, sources=inputs.sources, notes=(*notes, *result.notes)
+        )
 
     result = run_verb(
         "significance",
