@@ -4,7 +4,7 @@ import bisect
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import lookeverywhere as le
 from lookeverywhere.likelihood.binning import Scores
@@ -178,3 +178,32 @@ def test_the_summary_gives_the_cost_of_the_signals_noise():
     assert before < 0.9 * after
     text = result.summary().facts["Noise in the signal"]
     assert f"limit from {before:.3g} to {after:.3g}. To lose less, simulate more of signal" in text
+
+
+@pytest.mark.parametrize(
+    ("light", "weight", "observed"),
+    [(5, 0.01, 200), (5, 3, 60), (1e4, 50, 11_000), (1e4, 50, 30_000)],
+)
+def test_the_far_tail_is_that_of_a_poisson_and_a_geometric_count(light, weight, observed):
+    backgrounds = [
+        {"events": [light, light], "variance": [1e-5 * light] * 2},
+        {"events": [weight, 0], "variance": [weight**2, 0]},
+    ]
+    counts = [round(light + weight), observed]
+    result = le.significance(backgrounds, [0, 5.0], observed=counts, histograms=True)
+    own = np.arange(observed + 2000)
+    log_rest = np.maximum(observed - own, 0) * np.log(weight / (1 + weight))
+    exact = -special.ndtri_exp(special.logsumexp(stats.poisson.logpmf(own, light) + log_rest))
+    assert 0.85 * exact < result.significance < 1.005 * exact
+
+
+@pytest.mark.parametrize(("light", "weight"), [(30, 10), (2000, 500), (1e4, 500), (1e4, 2000)])
+def test_an_uncertain_yield_does_not_make_missed_events_look_rarer(light, weight):
+    """Missed events alone reach 15 times their weight with the chance exp(-15), or 4.99 sigma."""
+    backgrounds = [
+        {"events": [1e4, light], "variance": [10, 1e-3 * light]},
+        {"events": [weight, 0], "variance": [weight**2, 0]},
+    ]
+    options = {"observed": [1e4 + weight, light + 15 * weight], "background_uncertainty": 0.1}
+    result = le.significance(backgrounds, [0, 15.0 * weight], histograms=True, **options)
+    assert 4.5 < result.significance < 5

@@ -143,11 +143,14 @@ def saddlepoint(counts: Counts, weights: Floats, value: float) -> float:
 
     def pull(scaled_tilt: Floats) -> Floats:
         means, variances = counts.tilted_moments(_tilts(weights, scaled_tilt / unit))
-        past_pole = means.max() > 1e50
         spread = np.sqrt(weights**2 @ variances)
-        return np.inf * scaled_tilt if past_pole else np.arcsinh((weights @ means - value) / spread)
+        return np.arcsinh((weights @ means - value) / spread)
 
-    return float(solve(pull, 0.0, tolerance=1e-3)) / unit
+    # A negative binomial has no moments beyond its pole, so the search must end before the first.
+    has_pole = (counts.dispersion > 0) & (weights > 0)
+    poles = np.log1p(1 / (counts.dispersion * counts.mean)[has_pole]) / weights[has_pole]
+    last = (1 - 1e-6) * poles.min(initial=np.inf)
+    return float(solve(pull, 0.0, high=last * unit, tolerance=1e-3)) / unit
 
 
 def _tilts(weights: Floats, tilt: float | Floats) -> Floats:

@@ -50,7 +50,8 @@ def with_allowances(model: Model) -> float:
 
     without = chernoff_significance(null, test.weights)
     allowed = chernoff_significance(*model.with_missed_event(null, test.weights))
-    return plain * min(allowed / without, 1) if without else plain
+    # Chernoff's value is not quite the Asimov value. Keep the two from differing without a cause.
+    return min(plain, allowed * max(plain / without, 1)) if without else plain
 
 
 def known_significance(model: Model, luminosity: ArrayLike, shift: ArrayLike) -> Floats:

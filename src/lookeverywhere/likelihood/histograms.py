@@ -203,9 +203,8 @@ def _opened(source: Any) -> Any:
                 return source
         from lookeverywhere.files.formats.root import open_root
 
-        with open_root(file.path) as directory:
-            names = directory.keys(cycle=False)
-            histogram = directory.get(file.key)
+        directory = open_root(file.path)
+        names, histogram = directory.keys(cycle=False), directory.get(file.key)
     except Exception as error:  # uproot has a dozen for a damaged file
         raise InputError(f"Cannot read {file}: {' '.join(str(error).split())[:200]}") from error
     if not is_histogram(histogram):

@@ -21,7 +21,7 @@ from lookeverywhere.stats.roots import solve
 _FEW_EVENTS = 400
 _GRID_POINTS = 2048
 # Where noise widens a limit this much, it is also what spreads T, and single events do not matter.
-_NOISE_DOMINATES = 10
+_NOISE_DOMINATES = 2
 
 
 def upper_limits(model: Model, level: float) -> Limits:
@@ -50,8 +50,8 @@ def quoted_limit(
     if model.signal_statistics:
         # The formulae for q-tilde fail here, because the signal's nuisances vanish at mu = 0.
         limit = _normal_limit(test, renormalised, observed, level, guess)
-        widest, known = (max(*one.expected, one.observed or 0) for one in (limit, guess))
-        is_normal |= not widest < _NOISE_DOMINATES * known
+        is_normal |= not np.less(limit.expected, _NOISE_DOMINATES * np.array(guess.expected)).all()
+        is_normal |= limit.observed == math.inf
     limit = replace(limit, expected=limit.expected[bands])
     if is_normal:
         return limit, "asymptotic", guess
@@ -126,7 +126,11 @@ def _normal_limit(
 
     def log_cls(strength: Floats) -> Floats:
         means, spreads = test.mean_and_spread(strength)
-        return special.log_ndtr((thresholds - means) / spreads) - special.log_ndtr(pulls)
+        # CLb with the same spread, or else a deeper deficit could give a weaker limit.
+        log_with, log_without = (
+            special.log_ndtr((thresholds - one) / spreads) for one in (means, mean)
+        )
+        return log_with - log_without
 
     limits = _excluded(log_cls, np.array(start), likelihood, level, 1e-6).tolist()
     return Limit(
@@ -160,7 +164,10 @@ def _convolved_limit(
         log_null = log_chances(np.zeros_like(start))
         return _excluded(lambda mu: log_chances(mu) - log_null, start, likelihood, level, 3e-5)
 
-    expected = tuple(crossing(at_bands, np.array(guess.expected)).tolist())
+    # What one value of T excludes, every lower value excludes too.
+    expected = tuple(
+        np.minimum.accumulate(crossing(at_bands, np.array(guess.expected))[::-1])[::-1].tolist()
+    )
     if observed is None:
         return Limit(observed=None, expected=expected)
 

@@ -36,9 +36,8 @@ def observed_pvalue(model: Model, observed: Floats) -> tuple[float, Kind]:
         return _with_omnibus_bound(model, observed, log_pvalue), "bound"
     weights = model.event_weights
     is_binomial = not model.simulation_statistics or np.allclose(weights, weights[0], atol=0)
-    return log_pvalue, "exact" if is_binomial and not (
-        spread or model.missed_variance.any()
-    ) else "asymptotic"
+    is_exact = is_binomial and not spread and not model.missed_variance.any()
+    return log_pvalue, "exact" if is_exact else "asymptotic"
 
 
 @dataclass(frozen=True)
@@ -53,9 +52,13 @@ class _Test:
         if not self.spread:
             return log_tail(*self._terms(nominal, self._weights(0.0)[0]))
         information = self.spread**2 * nominal.variance.sum()
+        missed = np.sqrt(self.model.missed_variance)
 
         def gradient(theta: Floats) -> Floats:
-            excess = self.null(self.spread * float(theta)).mean.sum() - self.observed.sum()
+            null = self.null(self.spread * float(theta))
+            # Beyond this excess in a bin, a missed event explains the rest, and not the yield.
+            most = null.variance / np.maximum(missed * _beyond_total(null), 1e-100)
+            excess = -np.minimum(self.observed - null.mean, most).sum()
             return np.arcsinh((self.spread * excess + theta) / math.sqrt(1 + information))
 
         theta = float(solve(gradient, 0.0, slope=math.sqrt(1 + information), tolerance=1e-6))
@@ -81,9 +84,7 @@ class _Test:
         )
 
     def _terms(self, counts: Counts, weights: Floats) -> tuple[Counts, Floats, Floats]:
-        # An extra event raises a bin's total too, and so adds only 1 - p to its binomial excess.
-        beyond_total = 1 + counts.dispersion * counts.mean
-        counts, all_weights = self.model.with_missed_event(counts, weights, beyond_total)
+        counts, all_weights = self.model.with_missed_event(counts, weights, _beyond_total(counts))
         return counts, all_weights, np.pad(self.observed, (0, len(all_weights) - len(weights)))
 
     def _weights(self, theta: float) -> tuple[Floats, float]:
@@ -96,6 +97,11 @@ class _Test:
         information = self.spread**2 * counts.variance
         common = float(information @ weights / (1 + information.sum()))
         return weights - common, common
+
+
+def _beyond_total(counts: Counts) -> Floats:
+    """An extra event raises a bin's total too, and so adds only 1 - p to its binomial excess."""
+    return 1 + counts.dispersion * counts.mean
 
 
 def _null_counts(model: Model, observed: Floats) -> Callable[[float], Counts]:

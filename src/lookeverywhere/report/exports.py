@@ -104,7 +104,7 @@ def _room_for_limits(result: SignificanceResult) -> float:
     if result.limit is None:
         return room
     limits = *result.limit.asymptotic.expected, result.limit.asymptotic.observed or 0
-    return max(room, *(2 * one for one in limits if math.isfinite(one)))
+    return max([room, *(2 * one for one in limits if math.isfinite(one))])
 
 
 def to_histograms(result: SignificanceResult) -> dict[str, Any]:
