@@ -207,3 +207,10 @@ def test_an_uncertain_yield_does_not_make_missed_events_look_rarer(light, weight
     options = {"observed": [1e4 + weight, light + 15 * weight], "background_uncertainty": 0.1}
     result = le.significance(backgrounds, [0, 15.0 * weight], histograms=True, **options)
     assert 4.5 < result.significance < 5
+
+
+@pytest.mark.parametrize("simulated", [10, 1000])
+def test_no_events_exclude_a_signal_of_uncertain_size_by_its_gamma_average(simulated):
+    signal = {"events": [1.0], "variance": [1 / simulated]}
+    limit = le.significance([1e-3], signal, observed=[0], histograms=True, limit=True).limit
+    assert limit.observed == pytest.approx(simulated * (20 ** (1 / simulated) - 1), rel=1e-3)

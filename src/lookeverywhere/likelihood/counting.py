@@ -1,5 +1,7 @@
 """The statistic T = sum of w_i n_i that limits use where the asymptotic formulae fail."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -32,6 +34,15 @@ class CountingTest:
         self.effective_events = float(second**3 / third**2)
         bias = strength * self.signal_variance / (variance + signal)
         self.signal = likelihood.signal * _real_share(self.weights @ likelihood.signal, bias)
+
+    def is_mostly_noise(self) -> bool:
+        """Whether the signal's noise is so large that a convolution would run to huge strengths.
+
+        With positive weights that happens later, because the noise cannot turn T's sign.
+        """
+        noise = math.sqrt(self.weights**2 @ self.signal_variance)
+        most = 0.5 if (self.weights >= 0).all() else 0.2
+        return bool(noise and noise > most * (self.weights @ self.signal))
 
     def counts(self, strength: ArrayLike) -> Counts:
         mu, background = np.expand_dims(strength, -1), self.background

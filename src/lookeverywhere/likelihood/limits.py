@@ -20,8 +20,6 @@ from lookeverywhere.stats.roots import solve
 # Below this many effective events, the asymptotic limit is off by more than about 1 %.
 _FEW_EVENTS = 400
 _GRID_POINTS = 2048
-# Where noise widens a limit this much, it is also what spreads T, and single events do not matter.
-_NOISE_DOMINATES = 2
 
 
 def upper_limits(model: Model, level: float) -> Limits:
@@ -46,23 +44,20 @@ def quoted_limit(
     test = CountingTest(with_errors, guess.expected[MEDIAN])
     seen = math.inf if observed is None else observed.sum()
     is_normal = min(test.effective_events, 4 * seen) >= _FEW_EVENTS
+    is_normal |= test.is_mostly_noise()
     limit = guess
-    if model.signal_statistics:
+    if is_normal and model.signal_statistics:
         # The formulae for q-tilde fail here, because the signal's nuisances vanish at mu = 0.
         limit = _normal_limit(test, renormalised, observed, level, guess)
-        is_normal |= not np.less(limit.expected, _NOISE_DOMINATES * np.array(guess.expected)).all()
-        is_normal |= limit.observed == math.inf
     limit = replace(limit, expected=limit.expected[bands])
-    if is_normal:
-        return limit, "asymptotic", guess
-    limit = _convolved_limit(test, renormalised, observed, level, limit, np.array(BANDS)[bands])
-    return limit, "asymptotic" if model.has_nuisances else "exact", guess
+    if not is_normal:
+        limit = _convolved_limit(test, renormalised, observed, level, limit, np.array(BANDS)[bands])
+    return limit, "asymptotic" if is_normal or model.has_nuisances else "exact", guess
 
 
 def median_limit(model: Model, level: float) -> float:
-    return quoted_limit(replace(model, observed=None), level, slice(MEDIAN, MEDIAN + 1))[
-        0
-    ].expected[0]
+    limit, _, _ = quoted_limit(replace(model, observed=None), level, slice(MEDIAN, MEDIAN + 1))
+    return limit.expected[0]
 
 
 def asymptotic_limit(likelihood: Likelihood, observed: Floats | None, level: float) -> Limit:
@@ -164,10 +159,9 @@ def _convolved_limit(
         log_null = log_chances(np.zeros_like(start))
         return _excluded(lambda mu: log_chances(mu) - log_null, start, likelihood, level, 3e-5)
 
+    limits = crossing(at_bands, np.array(guess.expected))
     # What one value of T excludes, every lower value excludes too.
-    expected = tuple(
-        np.minimum.accumulate(crossing(at_bands, np.array(guess.expected))[::-1])[::-1].tolist()
-    )
+    expected = tuple(np.minimum.accumulate(limits[::-1])[::-1].tolist())
     if observed is None:
         return Limit(observed=None, expected=expected)
 
