@@ -41,7 +41,9 @@ def run_page(page, command=None):
     assert ran
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial-search.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/tutorial-search.md", "docs/tutorial-simulation.md"]
+)
 def test_examples_on_generated_events(page, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_page(ROOT / page, command)

@@ -12,6 +12,7 @@ from .results.scan import ScanResult as ScanResult
 from .results.search import SearchResult as SearchResult
 from .results.significance import SignificanceResult as SignificanceResult
 from .results.training import TrainingResult as TrainingResult
+from .samples.process import Process as Process
 from .verbs.calibrate import calibrate as calibrate
 from .verbs.demo import demo as demo
 from .verbs.inject import inject as inject

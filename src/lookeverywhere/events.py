@@ -1,5 +1,6 @@
 """The one container of a sample: its named columns and its weights."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -20,6 +21,20 @@ class Events:
     weights: Floats | None = None
     rows: Ints | None = None  # each event's row in the input, from 0; None when all were kept
     notes: tuple[str, ...] = ()  # what was done to the input that the user should know
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Weighted samples, one after another, with the first one's names."""
+        if len(parts) == 1:
+            return parts[0]
+        columns = map(np.concatenate, zip(*(part.columns.values() for part in parts), strict=True))
+        return cls(
+            dict(zip(parts[0].names, columns, strict=True)),
+            parts[0].source,
+            np.concatenate([part.each_weight for part in parts]),
+            np.concatenate([part.input_rows for part in parts]),
+            tuple(note for part in parts for note in part.notes),
+        )
 
     def checked(self, fewest: int = 2) -> Self:
         """The same sample, if it has enough events and they hold only finite numbers."""
@@ -60,6 +75,10 @@ class Events:
         return np.arange(len(self)) if self.rows is None else self.rows
 
     @property
+    def each_weight(self) -> Floats:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    @property
     def has_uneven_weights(self) -> bool:
         return self.weights is not None and bool(np.any(self.weights != self.weights[:1]))
 
@@ -81,6 +100,9 @@ class Events:
             weights=None if self.weights is None else self.weights[selection],
             rows=self.input_rows[selection],
         )
+
+    def only(self, names: Sequence[str]) -> Self:
+        return replace(self, columns={name: self.columns[name] for name in names})
 
     def noting(self, *notes: str) -> Self:
         return replace(self, notes=(*self.notes, *notes))

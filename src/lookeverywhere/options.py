@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
     from lookeverywhere.files.sources import Source
     from lookeverywhere.results.calibration import Calibration
+    from lookeverywhere.samples.process import Process
 
 Verb = TypeVar("Verb", bound=Callable[..., Any])
 FilePath = str | os.PathLike[str]
@@ -103,6 +104,16 @@ Weight = Annotated[
         metavar="COLUMN",
         panel=INPUT,
         python="str or array",
+    ),
+]
+Prediction = Annotated[
+    "Process | Sequence[Process] | FilePath | None",
+    Option(
+        "The background as processes, with their yields and variations: a TOML file, or in Python "
+        "a list of Process.",
+        metavar="FILE.toml",
+        panel=INPUT,
+        python="list of Process, or path",
     ),
 ]
 Data = Annotated["Source", sample("The observed events: a file, file.root:tree, or a quoted glob.")]

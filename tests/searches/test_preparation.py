@@ -127,8 +127,6 @@ def test_a_templates_weights_are_never_ignored(rng):
 
 def test_unusable_weights_are_refused(rng):
     data, template, weights = rng.random((3, 1000))
-    refused(
-        "has 3 negative weights", data, template, template_weight=np.append(weights[3:], [-1] * 3)
-    )
+    refused("has 3 negative weights", data, template, data_weight=np.append(weights[3:], [-1] * 3))
     weights[17] = 1e4
     refused(r"largest weights are 1e\+04 in row 17", data, template, template_weight=weights)

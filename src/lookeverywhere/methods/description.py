@@ -1,10 +1,11 @@
 """Describe a selected region in the user's units: ranges, counts and histograms."""
 
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
-from lookeverywhere.arrays import Bools, Floats
+from lookeverywhere.arrays import Array, Bools, Floats
 from lookeverywhere.methods.finding import Selection
 from lookeverywhere.results.excess import Excess, FeatureHistograms, Histogram
 from lookeverywhere.samples.pool import Pool
@@ -17,10 +18,11 @@ _SAMPLE_FOR_QUANTILES = 100_000
 def describe(
     pool: Pool, selection: Selection | None, known_expectation: float | None = None
 ) -> tuple[Excess | None, tuple[FeatureHistograms, ...]]:
-    scale = _template_scale(pool.is_data)
-    if selection is None or not selection.passed[pool.is_data].any():
+    scale = _template_scale(pool.roles)
+    is_data = pool.roles > 0
+    if selection is None or not selection.passed[is_data].any():
         return None, tuple(
-            FeatureHistograms(name, _histogram(column, pool.is_data, scale, None), None)
+            FeatureHistograms(name, _histogram(column, pool.roles, scale, None), None)
             for name, column in list(pool.columns.items())[:MOST_SHOWN]
         )
     box, counted = selection.box, selection.counted
@@ -28,25 +30,38 @@ def describe(
     if box:
         ranges = {name: _range(x, box[name]) for name, x in pool.columns.items() if name in box}
     else:
-        ranges = _typical_ranges(pool, inside & pool.is_data)
-    counted_scale = _template_scale(pool.is_data[counted])
-    expected = known_expectation or counted_scale * int(np.sum(inside & ~pool.is_data))
-    excess = Excess(ranges, int(np.sum(inside & pool.is_data)), expected, is_box=bool(box))
+        ranges = _typical_ranges(pool, inside & is_data)
+    counted_scale = _template_scale(pool.roles[counted])
+    expected = known_expectation or float(
+        _template_weights(pool.roles[inside], counted_scale).sum()
+    )
+    excess = Excess(ranges, int(np.sum(inside & is_data)), expected, is_box=bool(box))
 
     def histograms(name: str) -> FeatureHistograms:
         column, span = pool.columns[name], ranges[name]
         other_cuts = [passed for other, passed in box.items() if other != name]
         near = reduce(np.logical_and, other_cuts, counted) if box else inside
-        everywhere = _histogram(column, pool.is_data, scale, span)
-        zoomed = _histogram(column[near], pool.is_data[near], counted_scale, span, zoom=bool(box))
+        everywhere = _histogram(column, pool.roles, scale, span)
+        zoomed = _histogram(column[near], pool.roles[near], counted_scale, span, zoom=bool(box))
         return FeatureHistograms(name, everywhere, zoomed)
 
     return excess, tuple(map(histograms, ranges))
 
 
-def _template_scale(is_data: Bools) -> float:
-    """Data per template event, or 0 without a template."""
-    return 0.0 if is_data.all() else float(is_data.sum() / np.sum(~is_data))
+def _template_scale(roles: Array) -> float:
+    """Events marked as data per template event, or 0 without a template."""
+    marked = np.count_nonzero(roles)
+    return 0.0 if marked == len(roles) else float(marked / (len(roles) - marked))
+
+
+def _template_weights(roles: Array, scale: float) -> Floats:
+    return np.array([scale, 0.0, -1.0])[roles]
+
+
+def _counts(values: Floats, roles: Array, scale: float, bins: Any, span: Any = None) -> Histogram:
+    data, edges = np.histogram(values[roles > 0], bins, span)
+    positive, negative = (np.histogram(values[roles == role], bins, span)[0] for role in (0, -1))
+    return Histogram(edges, data.astype(float), scale * positive - negative if scale else None)
 
 
 def _range(column: Floats, passed: Bools) -> tuple[float, float]:
@@ -70,7 +85,7 @@ def _typical_ranges(pool: Pool, chosen: Bools) -> dict[str, tuple[float, float]]
 
 def _histogram(
     values: Floats,
-    is_data: Bools,
+    roles: Array,
     scale: float,
     span: tuple[float, float] | None,
     zoom: bool = False,
@@ -84,12 +99,10 @@ def _histogram(
             max(min(low, span[0]), span[0] - reach),
             min(max(high, span[1]), span[1] + reach),
         )
-    bins = int(np.clip(np.sqrt(is_data.sum()), 8, _BINS))
+    bins = int(np.clip(np.sqrt(np.sum(roles > 0)), 8, _BINS))
     if high - low < _BINS and (some == np.round(some)).all():
         low, high = np.floor(low) - 0.5, np.ceil(high) + 0.5
         bins = round(high - low)
     elif high - low <= 1e-4 * abs(high):
         low, high = low - 1e-4 * abs(high), high + 1e-4 * abs(high)
-    data, edges = np.histogram(values[is_data], bins, (low, high))
-    template = scale * np.histogram(values[~is_data], bins, (low, high))[0] if scale else None
-    return Histogram(edges, data.astype(float), template)
+    return _counts(values, roles, scale, bins, (low, high))

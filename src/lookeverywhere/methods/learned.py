@@ -170,12 +170,17 @@ class LearnedFinding(CountingFinding):
         )
         self.log_raw_pvalues_at = training.log_raw_pvalues
         odds = training.data_share / (1 - training.data_share)
-        counts = training.data.tolist(), training.template.tolist()
-        log_raw = training.log_raw_pvalues(self.tolerance).tolist()
-        self.cuts = tuple(
-            CutCount(cut, data, template, template * odds, log)
-            for cut, data, template, log in zip(cuts, *counts, log_raw, strict=True)
+        negative = np.zeros(len(cuts), int)
+        for block in training.blocks.values() if pool.negative_events else ():
+            scores = block.scores[pool.roles[block.rows] < 0]
+            negative += np.count_nonzero(scores >= block.thresholds[:, None], axis=1)
+        columns = (
+            training.data - negative,
+            training.template,
+            training.template * odds - negative,
+            training.log_raw_pvalues(self.tolerance),
         )
+        self.cuts = tuple(map(CutCount, cuts, *(column.tolist() for column in columns)))
 
     def make_test(self) -> GlobalTest:
         training, split, is_data = self.training, self.search.split, self.pool.is_data

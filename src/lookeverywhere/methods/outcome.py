@@ -4,51 +4,70 @@ import numpy as np
 
 from lookeverywhere.arrays import Floats
 from lookeverywhere.events import Events
+from lookeverywhere.methods.conclusion import Conclusion, conclude
 from lookeverywhere.methods.description import describe
 from lookeverywhere.methods.finding import breakdown_tolerance
 from lookeverywhere.methods.method import Method
+from lookeverywhere.methods.prediction_record import fitted_prediction
+from lookeverywhere.methods.trials import Searcher
 from lookeverywhere.results.calibration import Calibration
 from lookeverywhere.results.excess import Excess
+from lookeverywhere.results.pvalue import format_pvalue
 from lookeverywhere.results.search import SearchResult, TopEvent
 from lookeverywhere.runner.provenance import Provenance
 from lookeverywhere.runner.runner import Runner
-from lookeverywhere.samples.guards import prepared
-from lookeverywhere.samples.pool import Pool
-from lookeverywhere.samples.weights import unweighted
+from lookeverywhere.samples.comparisons import lightest_of
+from lookeverywhere.samples.labels import varying_features
+from lookeverywhere.samples.prediction import Prediction
+from lookeverywhere.samples.weights import thinning_note, unweighted
 
 _TOP_EVENTS = 10
 _TOP_EVENT_COLUMNS = 8
 
 
 def search_result(
-    samples: list[Events],
+    data: Events,
+    background: Events | Prediction | None,
     method: Method,
     calibration: Calibration | None,
+    rate: bool,
+    generator_events: int | None,
     runner: Runner,
     provenance: Provenance,
 ) -> SearchResult:
-    samples = (
-        prepared(samples, runner)
-        if samples[1:]
-        else [unweighted(samples[0], runner.stream("unweighting"))]
-    )
-    data, pool = samples[0], Pool.of(*(sample.columns for sample in samples))
-    notes = [note for sample in samples for note in sample.notes]
-    if calibration is not None:
-        calibration.check_fits(
-            method.settings, tuple(pool.columns), len(data), pool.template_events
-        )
-    finding = method.run(pool, runner)
+    data = unweighted(data, runner.stream("unweighting", 1))
+    prediction, notes = background if isinstance(background, Prediction) else None, [*data.notes]
+    if background is None:
+        background = data.take(np.arange(0))
+    else:
+        nominal = background.at({}) if isinstance(background, Prediction) else background
+        names, constants = varying_features(data, nominal)
+        data, background = data.only(names), background.only(names)
+        notes += [*nominal.notes, *constants]
+    searcher = Searcher(data, method, runner, calibration, generator_events)
+    conclusion = conclude(searcher, background, rate, guarded=method.needs_template)
+    trial, pvalue, tolerance = conclusion.trial, conclusion.pvalue, method.settings["tolerance"]
+    finding, pool = trial.finding, trial.best.pool
     log_raw_pvalue = min(finding.log_raw_pvalues)
-    if calibration is not None and method.needs_toys:
-        finding.use_toys(calibration.statistics)
-        notes.append("The toys are the calibration's, so its background must resemble this one.")
-    pvalue, tolerance = finding.pvalue, method.settings["tolerance"]
-    if pvalue.limited_by_toys:
-        notes.append("No toy was as extreme as the data. More toys can show a smaller p-value.")
+    notes += _notes(conclusion)
     known_expectation = None if pool.template_events else finding.cuts[0].expected
-    excess, histograms = describe(pool, finding.selection(pool.columns), known_expectation)
-    scores = finding.scores()[: len(data)]
+    selection = None if conclusion.rate_leads else finding.selection(pool.columns)
+    excess, histograms = describe(pool, selection, known_expectation)
+    if len(trial.best.data) == len(data):
+        scores = finding.scores()[: len(data)]
+    else:
+        scores = np.mean(finding.scores_of(data.columns), axis=0)
+
+    def log_pvalue_at(tolerance: float) -> float:
+        return finding.log_pvalue_at(tolerance) + (pvalue.log - finding.pvalue.log)
+
+    breakdown = (
+        None if conclusion.rate_leads else breakdown_tolerance(pvalue.log, log_pvalue_at, tolerance)
+    )
+    fitted = None
+    if prediction is not None or rate:
+        edges = {one.name: one.everywhere.edges for one in histograms}
+        fitted = fitted_prediction(conclusion, prediction, edges)
     return SearchResult(
         log_pvalue=pvalue.log,
         kind=pvalue.kind,
@@ -58,8 +77,8 @@ def search_result(
         log_raw_pvalue=log_raw_pvalue,
         log_extrapolated_pvalue=finding.log_extrapolated_pvalue,
         log_calibrated_pvalue=float(calibration.correct(log_raw_pvalue)) if calibration else None,
-        breakdown_tolerance=breakdown_tolerance(pvalue.log, finding.log_pvalue_at, tolerance),
-        null=_null_in_words(tolerance),
+        breakdown_tolerance=breakdown,
+        null=_null_in_words(tolerance, rate, conclusion.fit is not None),
         method=method.settings["method"],
         split=method.settings.get("split"),
         features=tuple(pool.columns),
@@ -72,15 +91,58 @@ def search_result(
         rows=data.rows,
         histograms=histograms,
         null_curve=finding.null_curve(),
+        prediction=fitted,
         notes=tuple(notes),
         provenance=provenance,
     )
 
 
-def _null_in_words(tolerance: float) -> str:
+def _notes(conclusion: Conclusion) -> list[str]:
+    searcher, trial, notes = conclusion.searcher, conclusion.trial, []
+    first, best, template = trial.comparisons[0], trial.best, trial.template
+    if template.has_uneven_weights:
+        notes.append(thinning_note(template, len(first.template) + len(first.negative)))
+    if len(best.negative):
+        notes.append(f"{len(best.negative):,} events of negative weight were searched as if data.")
+    if len(trial.comparisons) > 1:
+        notes.append(
+            f"The weights differ from place to place, so {len(trial.comparisons)} ever finer pools "
+            "were searched, and the p-value is multiplied by that."
+        )
+    if len(best.data) < len(searcher.data):
+        notes.append(
+            f"Where the template is too thin, the data were thinned to match: {len(best.data):,} "
+            "of them were compared."
+        )
+    if searcher.floor and searcher.floor > 4 * lightest_of(template.each_weight) > 0:
+        notes.append(
+            f"A process whose events weigh {searcher.floor:.3g} may reach any region, so lighter "
+            "events do not help. Simulate more of it or, if it cannot, call it confined."
+        )
+    if searcher.generator_events is not None:
+        notes.append(
+            "Without the fluctuations of the generator's own events, the search would give "
+            f"{format_pvalue(trial.finding.pvalue.log)}."
+        )
+    if searcher.calibration is not None and searcher.method.needs_toys:
+        notes.append("The toys are the calibration's, so its background must resemble this one.")
+    if conclusion.pvalue.limited_by_toys:
+        notes.append("No toy was as extreme as the data. More toys can show a smaller p-value.")
+    return notes
+
+
+def _null_in_words(tolerance: float, rate: bool, has_nuisances: bool) -> str:
+    within = ", within the nuisances" * has_nuisances
     if tolerance:
-        return f"the data's shape nowhere exceeds the template's by more than {100 * tolerance:g} %"
-    return "data and template have the same shape (their rates are not compared)"
+        what = (
+            "the data nowhere exceed the template"
+            if rate
+            else "the data's shape nowhere exceeds the template's"
+        )
+        return f"{what} by more than {100 * tolerance:g} %{within}"
+    if rate:
+        return f"data and template have the same shape and rate{within}"
+    return f"data and template have the same shape{within} (their rates are not compared)"
 
 
 def _top_events(data: Events, scores: Floats, excess: Excess | None) -> tuple[TopEvent, ...]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lookeverywhere.report.panel import BLUE, ORANGE, RED, Panel, literal
+from lookeverywhere.report.prediction import prediction_panels
 from lookeverywhere.results.excess import Excess, FeatureHistograms, Histogram
 from lookeverywhere.results.search import SearchResult
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 def panels(result: SearchResult) -> list[Panel]:
     found = excess_panels(result.excess, result.histograms)
+    if (prediction := result.prediction) is not None:
+        found += prediction_panels(prediction.stacks, prediction.pulls)
     if len(result.null_curve.values):
         caption = "How often background alone reaches each value of the statistic."
         found.append(Panel("null", caption, partial(plot_null, result)))

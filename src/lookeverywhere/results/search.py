@@ -7,6 +7,7 @@ from typing import ClassVar
 from lookeverywhere.arrays import Floats, Ints
 from lookeverywhere.results.base import Result, Summary, Table
 from lookeverywhere.results.excess import Excess, FeatureHistograms
+from lookeverywhere.results.prediction import FittedPrediction
 from lookeverywhere.results.pvalue import (
     HasPValue,
     exp_or_none,
@@ -88,6 +89,7 @@ class SearchResult(HasPValue, Result):
     rows: Ints | None
     histograms: tuple[FeatureHistograms, ...]
     null_curve: NullCurve
+    prediction: FittedPrediction | None = None
 
     @property
     def pvalue_interval(self) -> tuple[float, ...] | None:
@@ -130,6 +132,8 @@ class SearchResult(HasPValue, Result):
             facts["Calibrated"] = f"{format_pvalue(self.log_calibrated_pvalue)}, from a saved fit"
         if self.excess is not None:
             facts |= self.excess.facts(self.breakdown_tolerance)
+        if self.prediction is not None:
+            facts |= self.prediction.facts()
         against = f"{self.template_events:,} template events" if self.template_events else "known"
         facts |= {
             "Compared": f"{self.data_events:,} data events with {against}"
@@ -143,7 +147,7 @@ class SearchResult(HasPValue, Result):
     def _how_obtained(self) -> str:
         if self.limited_by_toys:
             return f"the smallest that {self.toys:,} toys can show"
-        how = {"exact": "exact", "bound": "an upper bound on p"}.get(self.kind or "", "sampled")
+        how = "an upper bound on p" if self.kind == "bound" else str(self.kind)
         if self.log_pvalue_interval is None:
             return how
         high, low = significance_of(self.log_pvalue_interval)
@@ -152,7 +156,7 @@ class SearchResult(HasPValue, Result):
         return f"{how} from {self.toys:,} toys{spread}"
 
     def _tables(self) -> list[Table]:
-        tables = []
+        tables = self.prediction.tables() if self.prediction else []
         if self.cuts:
             rows = [
                 (

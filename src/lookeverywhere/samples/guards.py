@@ -1,28 +1,37 @@
 """The checks that samples pass before they are compared."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from lookeverywhere.errors import InputError
 from lookeverywhere.events import Events
 from lookeverywhere.runner.runner import Runner
+from lookeverywhere.samples.comparisons import Comparison
 from lookeverywhere.samples.copies import one_sided_ties, refuse_copies, refuse_copies_within
-from lookeverywhere.samples.labels import ALIKE, refuse_label, varying_features
-from lookeverywhere.samples.weights import unweighted
+from lookeverywhere.samples.labels import ALIKE, ANY, refuse_label, varying_features
+from lookeverywhere.samples.near_copies import refuse_near_copies
+from lookeverywhere.samples.weights import thinning_note, unweighted
 
 
-def prepared(samples: list[Events], runner: Runner, distance: float = ALIKE) -> list[Events]:
-    """One sample, or a sample and its background, fit for a search: unweighted and guarded."""
-    # Counted from the background, whose random numbers then do not depend on the other sample.
-    samples = [
-        unweighted(sample, runner.stream("unweighting", len(samples) - 1 - place))
-        for place, sample in enumerate(samples)
+def prepared(pools: list[Events], runner: Runner) -> list[Events]:
+    """A background, or a signal and a background, fit to draw pseudo-experiments from."""
+    pools = [
+        unweighted(pool, runner.stream("unweighting", len(pools) - 1 - place))
+        for place, pool in enumerate(pools)
     ]
-    names, notes = varying_features(*samples)
-    samples = [replace(one, columns={x: one.columns[x] for x in names}) for one in samples]
-    guard(samples, runner, distance)
-    return [*samples[:-1], samples[-1].noting(*notes)]
+    names, notes = varying_features(*pools)
+    pools = [pool.only(names) for pool in pools]
+    guard(pools, runner, ANY)
+    return [*pools[:-1], pools[-1].noting(*notes)]
+
+
+def guard_comparison(kept: Comparison, whole: Events, runner: Runner, independent: bool) -> None:
+    """`kept` is what unweighting left of the template `whole`."""
+    if whole.has_uneven_weights:
+        thinning_note(whole, len(kept.template) + len(kept.negative))
+    data = Events.joined([kept.data, kept.negative]) if len(kept.negative) else kept.data
+    guard([data.checked(), kept.template.checked()], runner, ALIKE)
+    if independent:
+        refuse_near_copies(kept.pool, whole.source)
 
 
 def guard(samples: list[Events], runner: Runner, distance: float | None) -> None:

@@ -17,6 +17,7 @@ class Pool:
 
     columns: dict[str, Floats]
     data_events: int
+    negative_events: int = 0  # the last of those, which are template events of negative weight
 
     @classmethod
     def of(cls, data: Columns, *others: Columns) -> "Pool":
@@ -40,6 +41,12 @@ class Pool:
     @cached_property
     def is_data(self) -> Bools:
         return np.arange(len(self)) < self.data_events
+
+    @cached_property
+    def roles(self) -> Array:
+        """For showing the events: 1 for data, 0 for the template and -1 for its negative part."""
+        counts = self.data_events - self.negative_events, self.negative_events, self.template_events
+        return np.repeat(np.array([1, -1, 0], np.int8), counts)
 
     def canonical_names(self) -> list[str]:
         """An order of the features that their order, names and units in the input do not change.

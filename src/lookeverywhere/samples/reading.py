@@ -1,12 +1,11 @@
 """How every verb reads its samples: with the weight rule, without bookkeeping, on one grid."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import partial
 
 from lookeverywhere.errors import InputError
 from lookeverywhere.events import Events
 from lookeverywhere.files.reader import (
+    Adjust,
     Names,
     Source,
     Weights,
@@ -30,10 +29,11 @@ def load_samples(
     also: Sequence[str] = (),
     fewest: int = 2,
     alike: bool = False,
+    adjust: Adjust | None = None,
 ) -> list[Events]:
     """A sample for each role. `alike` says that two samples have one distribution if all is well.
 
-    The other options are those of `read_samples`.
+    With `adjust`, the caller matches the grids. The other options are those of `read_samples`.
     """
     columns = {role: column_names(source, role) for role, source in sources.items()}
     asked_for = [*split_names(features), *also]
@@ -48,10 +48,20 @@ def load_samples(
         every = dict.fromkeys(name for one in columns.values() for name in one)
         left_out = [name for name in every if is_bookkeeping(name) and folded(name) not in named]
         exclude = [*split_names(exclude), *left_out]
-    read = partial(read_samples, sources, features=features, exclude=exclude, where=where)
-    samples = on_common_grids(
-        lambda adjust: read(weights=weights, also=also, fewest=fewest, adjust=adjust), alike
-    )
+
+    def read(adjust: Adjust) -> list[Events]:
+        return read_samples(
+            sources,
+            features=features,
+            exclude=exclude,
+            where=where,
+            weights=weights,
+            also=also,
+            fewest=fewest,
+            adjust=adjust,
+        )
+
+    samples = on_common_grids(read, alike) if adjust is None else read(adjust)
     names = samples[0].names
     if twice := [name for name in names if folded(name) in weight_names]:
         raise InputError(
@@ -65,7 +75,7 @@ def load_samples(
             if any(is_counter(sample.columns[name]) for sample in samples)
         ]
         if len(counters) < len(names) - len(also):
-            samples = [_without(sample, counters) for sample in samples]
+            samples = [sample.only([x for x in names if x not in counters]) for sample in samples]
             left_out += counters
     if left_out := [name for name in left_out if folded(name) not in weight_names]:
         samples[0] = samples[0].noting(
@@ -73,7 +83,3 @@ def load_samples(
             "feature, list it in features."
         )
     return [without_zero_weights(sample, fewest) for sample in samples]
-
-
-def _without(sample: Events, names: list[str]) -> Events:
-    return replace(sample, columns={x: one for x, one in sample.columns.items() if x not in names})

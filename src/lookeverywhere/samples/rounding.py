@@ -53,6 +53,12 @@ class Grid:
         return np.abs(self.rounded(values) - values) <= allowed
 
 
+def probe_of(values: Array) -> Floats:
+    """Enough of a column's finite values to show its grid."""
+    probe = np.asarray(values[:: 1 + len(values) // _PROBE], float)
+    return probe[np.abs(probe) < 1e30]
+
+
 def grid_of(probe: Floats) -> Grid | None:
     """The coarsest grid that holds all values."""
     values = np.unique(probe)
@@ -122,8 +128,7 @@ def on_common_grids(read: Callable[[Adjust], list[Events]], alike: bool = False)
 
     def look(role: str, name: str, values: Any) -> Any:
         if (numbers := _numbers(values)) is not None and len(numbers):
-            probe = np.asarray(numbers[:: 1 + len(numbers) // _PROBE], float)
-            probes[folded(name)][role].append(probe[np.abs(probe) < 1e30])
+            probes[folded(name)][role].append(probe_of(numbers))
             precisions[folded(name)].add(numbers.dtype)
         return values
 
@@ -204,7 +209,7 @@ def _misfit(name: str, *samples: Events) -> float:
     points = np.unique(np.quantile(pooled, np.linspace(0, 1, _BINS), method="lower"))[:-1]
     shares, noise = [], 0.0
     for one in some:
-        weights = np.ones(len(one)) if one.weights is None else one.weights
+        weights = one.each_weight
         bins = points.searchsorted(one.columns[name])
         shares.append(np.bincount(bins, weights, len(points) + 1) / weights.sum())
         noise += weights @ weights / weights.sum() ** 2

@@ -75,23 +75,27 @@ def without_zero_weights(sample: Events, fewest: int) -> Events:
 
 def unweighted(sample: Events, rng: np.random.Generator) -> Events:
     """Keep each event with the chance w / w_max, since a search counts all events alike."""
-    weights = sample.weights
-    if weights is None or not sample.has_uneven_weights:
+    if sample.weights is None or not sample.has_uneven_weights:
         return sample
-    if negative := np.count_nonzero(weights < 0):
+    if negative := np.count_nonzero(sample.weights < 0):
         raise InputError(
-            f"{sample.source} has {negative:,} negative weights. A search keeps each event with a "
-            "chance in proportion to its weight, which must not be negative."
+            f"{sample.source} has {negative:,} negative weights. Its events are drawn with a "
+            "chance in proportion to their weight, so only a template may have such weights."
         )
-    expected = weights.sum() / weights.max()
+    passed = rng.random(len(sample)) * sample.weights.max() < sample.weights
+    note = thinning_note(sample, int(passed.sum()))
+    return sample.take(passed).checked().noting(note)
+
+
+def thinning_note(sample: Events, kept: int) -> str:
+    """What unweighting cost. Refuses if a few heavy events would leave next to nothing."""
+    weights = np.abs(sample.each_weight)
+    note = f"{sample.source}: unweighting kept {kept:,} of {len(sample):,} events."
+    if kept > len(sample) / 10:
+        return note
     largest = np.argsort(-weights, kind="stable")[:_OUTLIERS]
     culprits = ", ".join(f"{weights[i]:.4g} in row {sample.input_rows[i]}" for i in largest)
     culprits = f"The largest weights are {culprits}; the median is {np.median(weights):.4g}."
-    if expected < min(_FEWEST_UNWEIGHTED, len(sample) / 10):
-        raise InputError(
-            f"{sample.source}: unweighting would leave about {expected:.0f} of "
-            f"{len(sample):,} events. {culprits} Check those events, or select them away."
-        )
-    kept = sample.take(rng.random(len(sample)) * weights.max() < weights).checked()
-    note = f"{sample.source}: unweighting kept {len(kept):,} of {len(sample):,} events."
-    return kept.noting(note if expected > len(sample) / 10 else f"{note} {culprits}")
+    if kept < _FEWEST_UNWEIGHTED:
+        raise InputError(f"{note} {culprits} Check those events, or select them away.")
+    return f"{note} {culprits}"

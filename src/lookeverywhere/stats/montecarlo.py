@@ -19,7 +19,7 @@ _TIE = 1e-5
 @dataclass(frozen=True)
 class PValue:
     log: float
-    kind: Literal["exact", "sampled", "bound"]
+    kind: Literal["exact", "sampled", "bound", "asymptotic"]
     log_interval: tuple[float, float] | None = None  # 95 %, from the finite number of toys
     toys: int = 0
     limited_by_toys: bool = False
@@ -27,10 +27,11 @@ class PValue:
     def times(self, trials: float) -> "PValue":
         """The bound that covers `trials` such tests."""
         log = float(bonferroni(self.log, trials))
+        bound = replace(self, log=log, kind="asymptotic" if self.kind == "asymptotic" else "bound")
         if self.log_interval is None:
-            return replace(self, log=log, kind="bound")
+            return bound
         low, high = bonferroni(np.array(self.log_interval), trials).tolist()
-        return replace(self, log=log, kind="bound", log_interval=(low, high))
+        return replace(bound, log_interval=(low, high))
 
 
 def as_extreme(toys: Floats, observed: float) -> Bools:

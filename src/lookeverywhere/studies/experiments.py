@@ -15,7 +15,6 @@ from lookeverywhere.methods.finding import Finding
 from lookeverywhere.methods.method import Method
 from lookeverywhere.runner.runner import Runner
 from lookeverywhere.samples.guards import prepared
-from lookeverywhere.samples.labels import ANY
 from lookeverywhere.samples.pool import Columns, Pool, rows_of
 
 _MOST_EVENTS = 10**8
@@ -57,7 +56,7 @@ class Experiment:
     def prepare(cls, design: Design, runner: Runner) -> Self:
         if not design.pools:
             return cls({}, {}, design.data_events, design.events)
-        *signal, background = pools = prepared(design.pools, runner, ANY)
+        *signal, background = pools = prepared(design.pools, runner)
         for pool, needed in zip(pools[::-1], (design.events, design.most_signal), strict=False):
             if len(pool) < needed:
                 thinned = " after unweighting" * pool.has_uneven_weights

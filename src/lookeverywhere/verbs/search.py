@@ -2,15 +2,13 @@
 
 from __future__ import annotations  # keeps help() readable
 
+from collections.abc import Sequence
 from functools import partial
 from os import PathLike
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from lookeverywhere import options as opt
-from lookeverywhere.errors import (
-    InputError,
-    refuse_options,
-)
+from lookeverywhere.errors import InputError, check_count, refuse_options
 from lookeverywhere.options import Option, documented
 
 if TYPE_CHECKING:
@@ -18,8 +16,36 @@ if TYPE_CHECKING:
 
     from lookeverywhere.files.sources import Source
     from lookeverywhere.results.search import SearchResult
+    from lookeverywhere.samples.process import Process
 
-Template = Annotated["Source | None", opt.sample("Background events, of any number.")]
+Template = Annotated[
+    "Source | Process | Sequence[Process] | None",
+    opt.sample("Background events, of any number and weights; or a prediction."),
+]
+Rate = Annotated[
+    bool,
+    Option(
+        "Compare the rates too: the weights add up to the expected events.", bool, panel=opt.HOW
+    ),
+]
+GeneratorEvents = Annotated[
+    int | None,
+    Option(
+        "For a template from a generative model: the events that it learned from.",
+        int,
+        "N",
+        opt.INPUT,
+    ),
+]
+Group = Annotated[
+    str | None,
+    Option(
+        "For an oversampled template: the column that names each event's parent.",
+        str,
+        "COLUMN",
+        opt.INPUT,
+    ),
+]
 Expected = Annotated[
     "ArrayLike | opt.FilePath | None",
     Option("For binned: known bin probabilities, as the template.", str, "FILE", opt.HOW, "array"),
@@ -36,6 +62,10 @@ def search(
     where: opt.Where = None,
     data_weight: opt.Weight = None,
     template_weight: opt.Weight = None,
+    prediction: opt.Prediction = None,
+    generator_events: GeneratorEvents = None,
+    group: Group = None,
+    rate: Rate = False,
     method: opt.Method = opt.METHOD,
     split: opt.Split = None,
     folds: opt.Folds = None,
@@ -58,7 +88,7 @@ def search(
     -------
     SearchResult
         Its ``pvalue`` is global and one-sided: if both samples come from one distribution, then
-        P(pvalue <= a) <= a, whatever the method tried. Shapes are compared, and rates are not.
+        P(pvalue <= a) <= a, whatever the method tried. Rates count only with `rate`.
 
     Raises
     ------
@@ -81,6 +111,8 @@ def search(
     from lookeverywhere.methods.outcome import search_result
     from lookeverywhere.methods.registry import make_method
     from lookeverywhere.results.loading import load_calibration
+    from lookeverywhere.samples.prediction import load_prediction
+    from lookeverywhere.samples.process import Process, background_processes
     from lookeverywhere.samples.reading import load_samples
     from lookeverywhere.verbs.frame import run_verb
 
@@ -88,27 +120,54 @@ def search(
     chosen = make_method(
         opt.MethodOptions(method, split, folds, cuts, bins, early_stopping, tolerance, toys, known)
     )
-    sources = {"data": data}
+    processes = background_processes(template, prediction, template_weight=template_weight)
     if not chosen.needs_template:
         refuse_options(
-            "known bin probabilities", template=template, template_weight=template_weight
+            "known bin probabilities",
+            template=template,
+            template_weight=template_weight,
+            prediction=prediction,
+            generator_events=generator_events,
+            group=group,
+            rate=rate,
         )
-    elif template is None:
+    elif template is None and processes is None:
         raise InputError("A search needs a template: background events to compare the data with.")
+    if generator_events is not None:
+        generator_events = check_count("generator_events", generator_events, least=2)
+    plain: Any = template
+    if group is not None and processes is None:
+        processes = [Process(plain, name="template", weight=template_weight)]
+    sources, weights = {"data": data}, {"data": data_weight, "template": template_weight}
+    background: Any
+    if processes is not None:
+        (observed,), background = load_prediction(
+            processes, sources, weights, features, exclude, where, group
+        )
     else:
-        sources["template"] = template
-    weights = {"data": data_weight, "template": template_weight}
-    samples = load_samples(sources, weights, features, exclude, where, alike=True)
-    inputs = {role: sample.arrays for role, sample in zip(sources, samples, strict=True)}
+        sources |= {"template": plain} if chosen.needs_template else {}
+        observed, *others = load_samples(sources, weights, features, exclude, where, alike=True)
+        background = others[0] if others else None
+    if rate and observed.has_uneven_weights:
+        raise InputError(f"rate counts the data, but {observed.source} has weights. Leave it out.")
+    inputs = {"data": observed.arrays} | (
+        {} if background is None else {"template": background.arrays}
+    )
     saved = None
     if calibration is not None:
         refuse_options("a search with a calibration", toys=toys)
         saved = load_calibration(calibration)
         inputs["calibration"] = [saved.log_pvalues]
+    more = {
+        "rate": bool(rate),
+        "generator_events": generator_events,
+        "prediction": processes and background.settings,
+    }
     return run_verb(
         "search",
-        partial(search_result, samples, chosen, saved),
-        options={"features": samples[0].names, "where": where, **chosen.settings},
+        partial(search_result, observed, background, chosen, saved, bool(rate), generator_events),
+        options={"features": observed.names, "where": where, **chosen.settings}
+        | {name: value for name, value in more.items() if value},
         inputs=inputs,
         run=opt.Run(rng, jobs, client, out, overwrite),
     )

@@ -1,0 +1,109 @@
+"""From data and a template or prediction to one p-value: pools, nuisances and the rate."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from lookeverywhere.arrays import Floats
+from lookeverywhere.events import Events
+from lookeverywhere.methods.nuisance_fit import NuisanceFit, fit_nuisances
+from lookeverywhere.methods.profiling import Profile, profiled
+from lookeverywhere.methods.trials import Searcher, Trial
+from lookeverywhere.results.prediction import RateTest
+from lookeverywhere.samples.comparisons import lightest_of
+from lookeverywhere.samples.guards import guard_comparison
+from lookeverywhere.samples.prediction import Prediction
+from lookeverywhere.stats.montecarlo import PValue
+from lookeverywhere.stats.tails import log_pvalue_of, poisson_log_tail
+
+_RATE_GRID = np.linspace(-8, 38, 2301)  # standard deviations of the total
+
+
+@dataclass(frozen=True, eq=False)
+class Conclusion:
+    searcher: Searcher
+    trial: Trial  # against the fitted prediction
+    fit: NuisanceFit | None = None
+    profile: Profile | None = None
+    rate: RateTest | None = None
+
+    @property
+    def shape_pvalue(self) -> PValue:
+        pvalue = self.trial.pvalue
+        if self.profile is None:
+            return pvalue
+        log = max(pvalue.log, float(log_pvalue_of(self.profile.significance)))
+        is_limit = pvalue.limited_by_toys and math.isclose(log, pvalue.log)
+        return PValue(log, "asymptotic", toys=pvalue.toys, limited_by_toys=is_limit)
+
+    @property
+    def rate_leads(self) -> bool:
+        return self.rate is not None and self.rate.log_pvalue < self.shape_pvalue.log
+
+    @cached_property
+    def pvalue(self) -> PValue:
+        """With a rate, it and the shapes each get half of the p-value (Bonferroni)."""
+        if self.rate is None:
+            return self.shape_pvalue
+        best = PValue(self.rate.log_pvalue, "asymptotic") if self.rate_leads else self.shape_pvalue
+        return best.times(2)
+
+
+def conclude(
+    searcher: Searcher, background: Events | Prediction, rate: bool = False, guarded: bool = True
+) -> Conclusion:
+    """`guarded` may be turned off for samples that have passed the guards before."""
+    data, prediction = searcher.data, background if isinstance(background, Prediction) else None
+    template = background if isinstance(background, Events) else background.at({})
+    fit = None
+    if prediction is not None:
+        floor = _unseen_weight(prediction, template)
+        searcher = replace(searcher, floor=floor, morphs=bool(prediction.nuisances))
+        if prediction.nuisances:
+            fit = fit_nuisances(data, prediction, template)
+            template = fit.template
+    # Before the fit has seen the total, which would otherwise agree with it by construction.
+    rate_test = _rate_test(searcher, template, fit) if rate else None
+    if rate and fit is not None and prediction is not None:
+        fit = fit.given_total(prediction, len(data))
+        template = fit.template
+    pools = searcher.pools(template)
+    if guarded:
+        guard_comparison(pools[0], template, searcher.runner, searcher.generator_events is None)
+    trial, profile = searcher(template, pools=pools), None
+    if fit is not None and prediction is not None and prediction.changes_shape:
+        profile = profiled(searcher, prediction, fit, trial)
+    return Conclusion(searcher, trial, fit, profile, rate_test)
+
+
+def _unseen_weight(prediction: Prediction, nominal: Events) -> float:
+    """No sample shows what it is too small to hold: a process may reach where it has no event."""
+    process, weights = prediction.process_of(nominal), nominal.each_weight
+    return max(
+        (
+            lightest_of(weights[process == place])
+            for place, one in enumerate(prediction.processes)
+            if not one.confined
+        ),
+        default=0.0,
+    )
+
+
+def _rate_test(searcher: Searcher, template: Events, fit: NuisanceFit | None) -> RateTest:
+    """The Poisson tail, averaged over a log-normal total."""
+    weights, observed = template.each_weight, len(searcher.data)
+    expected = float(weights.sum())
+    variance = float(weights @ weights) / expected**2 + 1 / (searcher.generator_events or math.inf)
+    if fit is not None:
+        variance += float(fit.rate_slopes @ fit.covariance @ fit.rate_slopes)
+    means: Floats = (
+        expected
+        * (1 + searcher.method.settings["tolerance"])
+        * np.exp(np.minimum(50, math.sqrt(variance) * _RATE_GRID))
+    )
+    log_tails = poisson_log_tail(observed, means) - _RATE_GRID**2 / 2
+    log = special.logsumexp(log_tails) - special.logsumexp(-(_RATE_GRID**2) / 2)
+    return RateTest(observed, expected, math.sqrt(variance), min(0.0, float(log)))

@@ -1,0 +1,127 @@
+"""A prediction: several processes, read together with the samples that they are compared to."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from lookeverywhere.arrays import Array, Floats, Ints
+from lookeverywhere.errors import InputError
+from lookeverywhere.events import Events
+from lookeverywhere.files.reader import Adjust, Names, Source, Weights, column_names, split_names
+from lookeverywhere.files.table import folded
+from lookeverywhere.samples.process import Process, nuisances_of
+from lookeverywhere.samples.reading import load_samples
+from lookeverywhere.samples.rounding import on_common_grids
+from lookeverywhere.samples.simulation import Nuisances, Simulation
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    simulations: list[Simulation]
+    names: tuple[str, ...]  # of the features, which each file may spell in its own case
+    shown: tuple[str, ...] | None = None  # those that `at` gives, if not all
+
+    @property
+    def processes(self) -> list[Process]:
+        return [one.process for one in self.simulations]
+
+    @property
+    def nuisances(self) -> tuple[str, ...]:
+        return nuisances_of(self.processes)
+
+    @property
+    def changes_shape(self) -> bool:
+        """Whether the nuisances do more than scale the whole."""
+        first, *others = self.processes
+        return bool(self.nuisances if others else first.variations)
+
+    @property
+    def starts(self) -> Ints:
+        """The first row of each process, and the end of the last."""
+        return np.cumsum([0, *map(len, self.simulations)])
+
+    @property
+    def arrays(self) -> list[Array]:
+        return [array for one in self.simulations for array in one.arrays]
+
+    @property
+    def settings(self) -> list[dict[str, Any]]:
+        """What a result records, beside the hash of `arrays`."""
+        keys = "name", "total", "uncertainty", "confined", "nuisances"
+        return [{key: getattr(process, key) for key in keys} for process in self.processes]
+
+    def at(self, values: Nuisances | Floats) -> Events:
+        """All processes as one weighted sample, in which no two events share a row."""
+        if not isinstance(values, Mapping):
+            values = dict(zip(self.nuisances, values.tolist(), strict=True))
+        parts = [one.at(values) for one in self.simulations]
+        joined = Events.joined(
+            [
+                replace(x, rows=x.input_rows + start)
+                for x, start in zip(parts, self.starts, strict=False)
+            ]
+        )
+        source = joined.source if len(parts) == 1 else "the prediction"
+        columns = dict(zip(self.names, joined.columns.values(), strict=True))
+        return replace(joined, columns=columns, source=source).only(self.shown or self.names)
+
+    def only(self, names: Sequence[str]) -> Self:
+        return replace(self, shown=tuple(names))
+
+    def process_of(self, events: Events) -> Ints:
+        return self.starts.searchsorted(events.input_rows, "right") - 1
+
+
+def load_prediction(
+    processes: Sequence[Process],
+    others: Mapping[str, Source],
+    weights: Mapping[str, Weights],
+    features: Names,
+    exclude: Names,
+    where: str | None,
+    group: str | None = None,
+) -> tuple[list[Events], Prediction]:
+    """The samples `others`, such as the data, and the prediction, with the same features."""
+    notes: tuple[str, ...] = ()
+    if features is None:
+        sources = {**others, **{f"process {one.name}": one.events for one in processes}}
+        every = {**weights, **{f"process {one.name}": one.weight for one in processes}}
+        unused = [*split_names(exclude), *filter(None, [group])]
+        unused += [] if "data" in others else _helper_columns(processes)
+        samples = load_samples(sources, every, None, unused, where)
+        features = samples[0].names
+        notes = tuple(
+            note for one in samples for note in one.notes if "left out" in note.casefold()
+        )
+    elif exclude is not None:
+        raise InputError("exclude does not apply to a given list of features. Leave it out.")
+    names, predictions = split_names(features), []
+
+    def read(adjust: Adjust) -> list[Events]:
+        samples = load_samples(others, weights, names, None, where, adjust=adjust) if others else []
+        simulations = [Simulation(one, names, where, adjust, group) for one in processes]
+        predictions.append(Prediction(simulations, (samples or [simulations[0].at({})])[0].names))
+        del predictions[:-1]
+        return [*samples, predictions[0].at({})]
+
+    *samples, _ = on_common_grids(read, alike="data" in others)
+    if samples:
+        samples[0] = samples[0].noting(*notes)
+    else:
+        predictions[-1].simulations[0].notes += notes
+    return samples, predictions[-1]
+
+
+def _helper_columns(processes: Sequence[Process]) -> list[str]:
+    """Columns that hold a varied value, or a factor on the weights, and so are no features."""
+    found = []
+    for process in processes:
+        columns = {folded(name): name for name in column_names(process.events)}
+        for side in (x for pair in process.variations.values() for x in pair if x):
+            found += [columns.get(folded(text)) for text in side.get("features", {}).values()]
+            factors = re.split(r"[*/]", side.get("weight", "")) if "events" not in side else []
+            found += [columns.get(folded(text)) for text in factors]
+    return list(filter(None, found))
