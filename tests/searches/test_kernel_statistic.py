@@ -1,21 +1,35 @@
 """The scan's parts, each against a slow and direct calculation."""
 
 import math
+from itertools import product
 
 import numpy as np
 import pytest
 from scipy import special, stats
 
-from lookeverywhere.methods.kernel.alternatives import alternatives_for
-from lookeverywhere.methods.kernel.grid import Grid
-from lookeverywhere.methods.kernel.marks import fix_totals, independent_marks, plant_signals
-from lookeverywhere.methods.kernel.mixture import Mixture, sample_tail
-from lookeverywhere.methods.kernel.posterior import Posterior
+from lookeverywhere.methods.kernel import directions, ridges
+from lookeverywhere.methods.kernel.alternatives import LOG_STRENGTH_PRIORS, alternatives_for
+from lookeverywhere.methods.kernel.draws import null_counts
+from lookeverywhere.methods.kernel.regions import Regions
+from lookeverywhere.methods.kernel.search import KernelSearch
+from lookeverywhere.methods.kernel.smooth import Smooth
+from lookeverywhere.methods.kernel.statistic import log_statistics
+from lookeverywhere.methods.kernel.tail import sampled_tail
 from lookeverywhere.runner.runner import Runner
+from lookeverywhere.samples.pool import Pool
 
 
-def unpacked(marks):
-    return (marks[:, None] >> np.arange(32) & 1).astype(bool)
+def finding_of(columns, data_events):
+    pool = Pool({f"x{i}": column for i, column in enumerate(columns)}, data_events)
+    return KernelSearch(500, 0.0).run(pool, Runner.within_toy(np.random.default_rng(0)))
+
+
+def family_of(finding, kind):
+    return next(x for x in finding.families if isinstance(x, kind) and not getattr(x, "view", None))
+
+
+def cells_of(grid, subset):
+    return grid.look_up(subset.axes, np.arange(len(subset.events), dtype="f4")).astype(int)
 
 
 def direct_psi(shifts, share):
@@ -34,69 +48,116 @@ def test_psi_is_close_to_the_direct_sum_and_never_below(share):
 
 @pytest.mark.parametrize("features", [(0,), (0, 1), (0, 1, 2), (0, 1, 2, 3)])
 def test_statistic_is_the_sum_over_regions_and_events(features):
-    rng = np.random.default_rng(1)
-    columns = [
-        *rng.normal(size=(2, 300)),
-        rng.integers(3, size=300) * 1.0,
-        rng.poisson(3, 300) * 1.0,
-    ]
-    is_data = rng.random(300) < np.where(columns[0] > 0.8, 0.8, 0.2)
-    runner, share = Runner(0), 0.3
-    mixture = Mixture.build(Grid.build(columns, runner), {features: 1.0}, share, runner)
-    (subset,) = mixture.subsets
+    rng, share = np.random.default_rng(1), 0.3
+    columns = np.array([*rng.normal(size=(2, 300)), rng.integers(3, size=300), rng.poisson(3, 300)])
+    columns[:, :40] += 2
+    setting = finding_of(columns, 90).setting
+    regions, is_data = Regions.of_features(setting, 0.0, {features: 1.0}), setting.pool.is_data
+    (subset,) = regions.sampler.subsets
     terms, scores = [], []
     for index in np.flatnonzero(subset.weights):
-        weight = np.prod(subset.region(index).weights_by_axis(mixture.grid), axis=0)
+        pairs = zip(subset.axes, subset.profiles_of(index), strict=True)
+        weight = math.prod(w[x.bin_of_code[setting.grid.codes[x.coordinate]]] for x, w in pairs)
         shifts = subset.terms[index, 0, :, None] * weight
-        ratios = shifts @ (is_data - share) - direct_psi(shifts, share)
-        terms.append(special.logsumexp(ratios, b=subset.weights[index] / subset.weights.sum() / 4))
+        ratios = shifts @ (is_data - share) - direct_psi(shifts, share) + LOG_STRENGTH_PRIORS
+        terms.append(special.logsumexp(ratios, b=subset.weights[index] / subset.weights.sum()))
         scores.append(weight)
-    assert 0 < special.logsumexp(terms) - mixture.log_statistic(is_data) + 1e-4 < 0.03
+    assert 0 < special.logsumexp(terms) - regions.observed + 1e-4 < 0.03
+    counts = np.bincount(cells_of(setting.grid, subset)[:90], minlength=len(subset.events))
+    in_lanes = log_statistics(subset, np.repeat(counts.astype(np.int32)[:, None], 32, axis=1))
+    assert in_lanes == pytest.approx(regions.observed, abs=1e-4)
     posterior_mean = special.softmax(terms) @ np.array(scores)
-    assert Posterior(mixture, is_data, runner).scores(mixture.grid) == pytest.approx(
-        posterior_mean, abs=0.01
-    )
+    assert regions.scores(setting.pool.columns) == pytest.approx(posterior_mean, abs=0.01)
 
 
-@pytest.mark.parametrize("share", [0.5, 1 / 31, 0.9])
-def test_marks_are_independent_with_the_asked_chance(share):
-    marks = unpacked(independent_marks(100_000, share, np.random.default_rng(0)))
-    assert stats.binomtest(int(marks.sum()), marks.size, share).pvalue > 1e-3
-    assert np.abs(np.corrcoef(marks.T) - np.eye(32)).max() < 5 / math.sqrt(100_000)
-
-
-def test_fixed_totals_give_every_permutation_equally_often():
-    rng, patterns = np.random.default_rng(0), []
-    for _ in range(300):
-        marks = independent_marks(6, 1 / 3, rng)
-        fix_totals(marks, 2, rng)
-        patterns += list(2 ** np.arange(6) @ unpacked(marks))
-    counts = np.unique(patterns, return_counts=True)[1]
-    assert len(counts) == math.comb(6, 2)
-    assert stats.chisquare(counts).pvalue > 1e-3
-
-
-def test_planting_raises_the_log_odds_by_the_factor():
+@pytest.mark.parametrize("data_events", [2500, 160, 4500])
+def test_null_counts_are_binomial_in_sparse_and_in_full_cells(data_events):
     rng = np.random.default_rng(0)
-    codes, shifts = np.arange(60_000, dtype=np.uint16)[None] % 3, np.array([0, 0.5, 3], np.float32)
-    marks = independent_marks(60_000, 0.2, rng)
-    plant_signals(marks, codes, np.repeat(shifts[:, None], 32, axis=1), 3, 0.2, rng)
-    rates = unpacked(marks).reshape(-1, 3, 32).mean(axis=(0, 2))
-    assert rates == pytest.approx(special.expit(special.logit(0.2) + shifts), abs=0.003)
+    column = np.where(rng.random(5000) < 0.5, rng.integers(10, size=5000), rng.random(5000))
+    (subset,) = family_of(finding_of([column], data_events), Regions).sampler.subsets
+    counts = np.hstack([null_counts(subset, rng) for _ in range(300)])
+    events, share = subset.events[:, None], data_events / 5000
+    assert events.min() < 10 < 200 < events.max()
+    pulls = (counts - share * events) / np.sqrt(share * (1 - share) * events)
+    assert np.abs(pulls.mean(axis=1)).max() < 5 / math.sqrt(counts.shape[1])
+    assert pulls.var(axis=1) == pytest.approx(1, abs=0.15)
+    assert pulls.sum(axis=0).var() == pytest.approx(len(events), rel=0.06)
+    assert pulls.sum(axis=1).var() == pytest.approx(counts.shape[1], rel=0.5)  # lanes differ
 
 
-@pytest.mark.parametrize(("data", "template"), [(1000, 1000), (150, 4500)])
-def test_importance_sampling_agrees_with_brute_force(data, template):
-    runner, rng = Runner(0), np.random.default_rng(0)
-    grid = Grid.build(list(rng.normal(size=(2, data + template))), runner)
-    shares = {(0,): 0.25, (1,): 0.25, (0, 1): 0.5}
-    mixture = Mixture.build(grid, shares, data / (data + template), runner)
-    independent, permuted = (
-        np.ravel([mixture.null_draws(total, 0, rng) for _ in range(2500)]) for total in (None, data)
-    )
-    for level in (1e-2, 1e-3):
-        observed = np.quantile(independent, 1 - level)
-        sampled = math.exp(sample_tail(mixture, observed, data, 8000, runner, "").pvalue.log)
-        error = math.hypot(1 / math.sqrt(level * len(independent)), 0.05)
-        assert sampled == pytest.approx(level, rel=3 * error)
-        assert 1 - 3 * error < sampled / np.mean(permuted >= observed) < 2
+def permuted_statistics(family, rng, batches):
+    """ln T with the marks dealt anew to the events."""
+    pool, sampler, values = family.setting.pool, family.sampler, []
+    if isinstance(family, Smooth):
+        table = np.hstack([block for _, block in sampler.monomials.blocks(sampler.codes)]).T
+    else:
+        cells = [cells_of(family.grid, subset) for subset in sampler.subsets]
+    for _ in range(batches):
+        data = np.array([rng.choice(len(pool), pool.data_events, False) for _ in range(32)])
+        if isinstance(family, Smooth):
+            sums = table[data].sum(axis=1) - pool.data_events * table.mean(axis=0, dtype=float)
+            values.append(sampler.log_statistic(sampler.chi_squares(sums) * (1 - 1 / len(pool))))
+            continue
+        by_subset = []
+        for subset, cell, share in zip(sampler.subsets, cells, sampler.shares, strict=True):
+            places = (32 * cell[data] + np.arange(32)[:, None]).ravel()
+            counts = np.bincount(places, minlength=32 * len(subset.events)).astype(np.int32)
+            by_subset.append(log_statistics(subset, counts.reshape(-1, 32)) + math.log(share))
+        values.append(np.max(by_subset, axis=0))
+    return np.ravel(values)
+
+
+@pytest.mark.parametrize("kind", [Regions, Smooth])
+@pytest.mark.parametrize(("data", "template"), [(300, 300), (60, 3000)])
+def test_importance_sampling_agrees_with_permutations(kind, data, template):
+    rng = np.random.default_rng(0)
+    columns = [rng.standard_cauchy(data + template), rng.poisson(4, data + template) * 1.0]
+    family = family_of(finding_of(columns, data), kind)
+    permuted = permuted_statistics(family, rng, 1500)
+    for level in (0.3, 1e-2, 1e-3):
+        observed = np.quantile(permuted, 1 - level)
+        if level > 0.1:
+            null = np.ravel([family.sampler.null_draws(0, rng) for _ in range(200)])
+            pvalue = np.mean(null >= observed)
+        else:
+            tail = sampled_tail(family.sampler, observed, -observed, 8000, Runner(0), "")
+            pvalue = math.exp(tail.pvalue.log)
+        error = math.hypot(1 / math.sqrt(level * len(permuted)), 0.06)
+        assert 1 - 3 * error < pvalue / level < 3
+
+
+def test_the_weights_of_smooth_draws_are_exact_where_the_gaussian_ratio_is_not():
+    """Rare data skew the sums. The weighted draws must still give the null's distribution."""
+    rng = np.random.default_rng(0)
+    family = family_of(finding_of([rng.exponential(size=2030)], 30), Smooth)
+    null = np.ravel([family.sampler.null_draws(0, rng) for _ in range(1500)])
+    values, log_weights = family.sampler.signal_draws(20_000, math.inf, Runner(0), "draws")
+    for low, high in ((0, 2), (2, 5), (5, 12)):
+        counted = np.sum((null >= low) & (null < high))
+        sampled = np.mean(np.exp(log_weights) * ((values >= low) & (values < high)))
+        assert sampled * len(null) == pytest.approx(counted, rel=0.1 + 3 / math.sqrt(counted))
+
+
+def test_the_smooth_statistic_holds_hotellings_test():
+    rng = np.random.default_rng(0)
+    columns = rng.multivariate_normal([0, 0, 0], np.eye(3) + 0.6, 3000).T
+    columns[0, :1000] += 0.2
+    family = family_of(finding_of(columns, 1000), Smooth)
+    scores = special.ndtri((stats.rankdata(columns, axis=1) - 0.5) / 3000)
+    difference = scores[:, :1000].mean(axis=1) - scores[:, 1000:].mean(axis=1)
+    expected = difference @ np.linalg.solve(np.cov(scores), difference) / (1 / 1000 + 1 / 2000)
+    means = family.sampler.groups.index(((0,), (1,), (2,)))
+    assert family.chi_squares[means] == pytest.approx(expected, rel=0.01)
+
+
+def test_the_priors_of_all_directions_sum_to_at_most_one():
+    vectors = [x for x in product(range(-4, 5), repeat=4) if np.count_nonzero(x) > 1]
+    total = sum(math.exp(directions._log_prior(np.array(x))) for x in vectors) / 2
+    assert 0.8 < total <= 1
+
+
+@pytest.mark.parametrize("steps", [[1], [1, 4], [1, 4, 8, 16, 32]])
+def test_the_priors_of_all_slopes_sum_to_one(steps):
+    slopes, priors = ridges._slopes(steps)
+    assert list(slopes[:2]) == [-1, 1]
+    assert priors.sum() + priors[2:].sum() == pytest.approx(1)

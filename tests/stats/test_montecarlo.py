@@ -32,13 +32,13 @@ def test_importance_sampling_is_valid_with_few_draws(assert_valid):
     """A unit Gaussian shifted by 4 has ln T = 4 x - 8. Ten draws often hold none near the data."""
     rng = np.random.default_rng(0)
     draws, observed = 4 * rng.normal(4, size=(20_000, 10)) - 8, 4 * rng.normal(size=20_000) - 8
-    logs = [importance_pvalue(*pair).log for pair in zip(draws, observed, strict=True)]
+    logs = [importance_pvalue(x, -x, y, -y).log for x, y in zip(draws, observed, strict=True)]
     assert_valid(np.exp(logs), levels=(1e-3, 0.01, 0.05, 0.5))
 
 
 def test_importance_interval_covers_a_six_sigma_tail():
     draws = 6 * np.random.default_rng(0).normal(6, size=(300, 500)) - 18
-    intervals = np.array([importance_pvalue(row, 18.0).log_interval for row in draws])
+    intervals = np.array([importance_pvalue(row, -row, 18.0, -18.0).log_interval for row in draws])
     truth = stats.norm.logsf(6)
     assert np.mean((intervals[:, 0] < truth) & (truth < intervals[:, 1])) > 0.9
 

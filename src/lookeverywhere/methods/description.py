@@ -13,6 +13,7 @@ from lookeverywhere.samples.pool import Pool
 MOST_SHOWN = 4
 _BINS = 40
 _SAMPLE_FOR_QUANTILES = 100_000
+_RATIO_QUANTILES = (0.002, 0.03, 0.1, 0.22, 0.4, 0.6, 0.78, 0.9, 0.97, 0.998)
 
 
 def describe(
@@ -62,6 +63,32 @@ def _counts(values: Floats, roles: Array, scale: float, bins: Any, span: Any = N
     data, edges = np.histogram(values[roles > 0], bins, span)
     positive, negative = (np.histogram(values[roles == role], bins, span)[0] for role in (0, -1))
     return Histogram(edges, data.astype(float), scale * positive - negative if scale else None)
+
+
+def zoomed_histogram(
+    pool: Pool, values: Floats, shown: Bools, span: tuple[float, float]
+) -> Histogram:
+    """Of the `shown` events' values, in the neighbourhood of `span`."""
+    return _histogram(values[shown], pool.roles[shown], _template_scale(pool.roles), span, True)
+
+
+def ratio_histogram(pool: Pool, values: Floats) -> Histogram:
+    """In a few well-filled bins, so that a ratio shows a small trend."""
+    some = np.sort(values[:: max(1, len(values) // _SAMPLE_FOR_QUANTILES)])
+    edges = np.unique(np.quantile(some, _RATIO_QUANTILES, method="lower")).astype(float)
+    if len(edges) < len(_RATIO_QUANTILES):
+        # Tied values get the bin that starts at them, so the largest needs one too.
+        edges = np.append(edges, edges[-1] + (np.diff(edges).min() if len(edges) > 1 else 1))
+    return _counts(values, pool.roles, _template_scale(pool.roles), edges)
+
+
+def sample_weights(pool: Pool) -> tuple[Floats, Floats]:
+    """The pooled events' weights in the data and in the template, each summing to 1."""
+    data, template = (
+        1.0 * (pool.roles > 0),
+        _template_weights(pool.roles, _template_scale(pool.roles)),
+    )
+    return data / data.sum(), template / template.sum()
 
 
 def _range(column: Floats, passed: Bools) -> tuple[float, float]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from lookeverywhere.arrays import Bools, Floats
 from lookeverywhere.errors import InputError
+from lookeverywhere.results.difference import Difference
 from lookeverywhere.results.excess import LARGEST_TOLERANCE
 from lookeverywhere.results.region import Region
 from lookeverywhere.results.search import CutCount, NullCurve
@@ -55,6 +56,10 @@ class Finding(ABC):
 
     def region(self) -> Region | None:
         """What `selection` selects, as numbers. None without an excess, or if it needs a model."""
+        return None
+
+    def difference(self) -> Difference | None:
+        """Which kind of difference was found, if the method can tell."""
         return None
 
     @abstractmethod

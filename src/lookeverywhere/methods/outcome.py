@@ -85,6 +85,8 @@ def search_result(
         data_events=len(data),
         template_events=pool.template_events,
         excess=excess,
+        region=finding.region() if excess else None,
+        difference=finding.difference() if excess else None,
         cuts=finding.cuts,
         top_events=_top_events(data, scores, excess),
         scores=scores,

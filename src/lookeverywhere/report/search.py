@@ -8,6 +8,7 @@ import numpy as np
 
 from lookeverywhere.report.panel import BLUE, ORANGE, RED, Panel, literal
 from lookeverywhere.report.prediction import prediction_panels
+from lookeverywhere.results.difference import Projection
 from lookeverywhere.results.excess import Excess, FeatureHistograms, Histogram
 from lookeverywhere.results.search import SearchResult
 
@@ -16,13 +17,26 @@ if TYPE_CHECKING:
 
 
 def panels(result: SearchResult) -> list[Panel]:
-    found = excess_panels(result.excess, result.histograms)
+    projections = result.difference.projections if result.difference else ()
+    found = [
+        Panel(f"difference-{number}", _caption(each), partial(plot_projection, result, each))
+        for number, each in enumerate(projections, start=1)
+    ]
+    # A smooth distortion lies everywhere, so it has no region to shade.
+    is_smooth = any(each.span is None for each in projections)
+    found += excess_panels(None if is_smooth else result.excess, result.histograms)
     if (prediction := result.prediction) is not None:
         found += prediction_panels(prediction.stacks, prediction.pulls)
     if len(result.null_curve.values):
         caption = "How often background alone reaches each value of the statistic."
         found.append(Panel("null", caption, partial(plot_null, result)))
     return found
+
+
+def _caption(projection: Projection) -> str:
+    if projection.span is None:
+        return f"Data over template against {projection.label}."
+    return f"{projection.label}, near the best region."
 
 
 def excess_panels(excess: Excess | None, histograms: Sequence[FeatureHistograms]) -> list[Panel]:
@@ -62,10 +76,33 @@ def plot_feature(
     if excess is not None:
         # A bin per whole number is a unit wide, and so is a region of one such value.
         margin = 0.5 * np.allclose(np.diff(feature.everywhere.edges), 1)
-        span = np.add(excess.ranges[feature.name], [-margin, margin])
-        ax.axvspan(
-            *span, facecolor=ORANGE, edgecolor=ORANGE, alpha=0.25, label="best region", zorder=0
-        )
+        low, high = excess.ranges[feature.name]
+        _shade((low - margin, high + margin), ax)
+
+
+def plot_projection(result: SearchResult, projection: Projection, ax: "Axes") -> None:
+    if projection.span is None:
+        plot_ratio(projection.histogram, result.data_events / result.template_events, ax=ax)
+    else:
+        plot_histogram(projection.histogram, ax=ax)
+        _shade(projection.span, ax)
+    ax.set_xlabel(literal(projection.label))
+
+
+def plot_ratio(histogram: Histogram, template_weight: float, *, ax: "Axes") -> None:
+    """The error bars hold the statistical errors of both samples."""
+    assert histogram.template is not None
+    filled = histogram.template > 0
+    data, template = histogram.data[filled], histogram.template[filled]
+    errors = np.sqrt(np.maximum(data, 1) + data**2 * template_weight / template) / template
+    lows, halves = histogram.edges[:-1][filled], np.diff(histogram.edges)[filled] / 2
+    ax.axhline(1, color=BLUE, lw=1)
+    ax.errorbar(lows + halves, data / template, errors, halves, fmt="o", color="black", ms=3, lw=1)
+    ax.set_ylabel("data / template")
+
+
+def _shade(span: Sequence[float], ax: "Axes") -> None:
+    ax.axvspan(*span, facecolor=ORANGE, edgecolor=ORANGE, alpha=0.25, label="best region", zorder=0)
 
 
 def plot_null(result: SearchResult, ax: "Axes") -> None:

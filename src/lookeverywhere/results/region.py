@@ -19,12 +19,14 @@ class Scale:
     values: Floats
 
     def __call__(self, column: Array) -> Floats:
-        return self.values[np.searchsorted(self.edges, column, side="right")]
+        from lookeverywhere.stats.quantiles import bin_numbers  # Numba is slow to import
+
+        return self.values.take(bin_numbers(self.edges, column))
 
 
 @dataclass(frozen=True)
 class Term:
-    """A coefficient times the product of some standardised features."""
+    """A coefficient times the product of some features."""
 
     coefficient: float
     features: tuple[str, ...]
@@ -32,18 +34,31 @@ class Term:
 
 @dataclass(frozen=True, eq=False)
 class Combination:
-    """A polynomial in standardised features, such as the distance across a ridge."""
+    """A polynomial in features, such as the distance across a ridge.
+
+    A feature that has one of the `scales` enters through it, and any other as it is.
+    """
 
     label: str
     terms: tuple[Term, ...]
     scales: dict[str, Scale]
 
+    @property
+    def features(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for term in self.terms for name in term.features))
+
     def __call__(self, columns: Mapping[str, Array]) -> Floats:
-        scaled = {name: scale(columns[name]) for name, scale in self.scales.items()}
-        total = np.zeros(len(next(iter(scaled.values()))), np.float32)
-        for term in self.terms:
-            total += math.prod((scaled[name] for name in term.features), start=term.coefficient)
-        return total
+        scaled = {
+            name: self.scales[name](columns[name])
+            if name in self.scales
+            else np.asarray(columns[name], float)
+            for name in self.features
+        }
+        products = (
+            math.prod((scaled[name] for name in term.features), start=term.coefficient)
+            for term in self.terms
+        )
+        return np.asarray(sum(products))
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,14 +88,17 @@ class Region:
     @property
     def features(self) -> tuple[str, ...]:
         """The columns that `contains` needs."""
-        combined = (name for cut in self.cuts for name in cut.combination.scales)
+        combined = (name for cut in self.cuts for name in cut.combination.features)
         return tuple(dict.fromkeys([*self.ranges, *combined]))
 
     def contains(self, columns: Mapping[str, Array]) -> Bools:
         """One boolean per event."""
-        passed = [within(columns[name], *ends) for name, ends in self.ranges.items()]
-        passed += [within(cut.combination(columns), cut.low, cut.high) for cut in self.cuts]
-        return np.logical_and.reduce(passed)
+        passed = np.ones(len(columns[next(iter(columns))]), bool)
+        for name, ends in self.ranges.items():
+            passed &= within(np.asarray(columns[name]), *ends)
+        for cut in self.cuts:
+            passed &= within(cut.combination(columns), cut.low, cut.high)
+        return passed
 
     def __str__(self) -> str:
         parts = [range_in_words(name, *ends) for name, ends in self.ranges.items()]

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from lookeverywhere.arrays import Floats, Ints
 from lookeverywhere.results.base import Result, Summary, Table
+from lookeverywhere.results.difference import Difference
 from lookeverywhere.results.excess import Excess, FeatureHistograms
 from lookeverywhere.results.prediction import FittedPrediction
 from lookeverywhere.results.pvalue import (
@@ -16,6 +17,7 @@ from lookeverywhere.results.pvalue import (
     format_sigma,
     headline,
 )
+from lookeverywhere.results.region import Region
 from lookeverywhere.stats.tails import significance_of
 
 
@@ -90,6 +92,8 @@ class SearchResult(HasPValue, Result):
     histograms: tuple[FeatureHistograms, ...]
     null_curve: NullCurve
     prediction: FittedPrediction | None = None
+    region: Region | None = None
+    difference: Difference | None = None
 
     @property
     def pvalue_interval(self) -> tuple[float, ...] | None:
@@ -117,7 +121,8 @@ class SearchResult(HasPValue, Result):
         return exp_or_none(self.log_calibrated_pvalue)
 
     def summary(self) -> Summary:
-        chosen = "region" if self.split is None else "cut"
+        is_shape = self.difference is not None and self.difference.kind == "shape"
+        chosen = "cut" if self.split else "fit" if is_shape else "region"
         facts = {
             "Global": f"{format_pvalue(self.log_pvalue)}, {self._how_obtained()}",
             "Local": f"{format_pvalue(self.log_raw_pvalue)} for the best {chosen}, uncorrected: "
@@ -130,8 +135,7 @@ class SearchResult(HasPValue, Result):
             facts["Extrapolated"] = f"{format_pvalue(self.log_extrapolated_pvalue)}, from a fit"
         if self.log_calibrated_pvalue is not None:
             facts["Calibrated"] = f"{format_pvalue(self.log_calibrated_pvalue)}, from a saved fit"
-        if self.excess is not None:
-            facts |= self.excess.facts(self.breakdown_tolerance)
+        facts |= self._what_was_found()
         if self.prediction is not None:
             facts |= self.prediction.facts()
         against = f"{self.template_events:,} template events" if self.template_events else "known"
@@ -143,6 +147,19 @@ class SearchResult(HasPValue, Result):
             "Null": self.null,
         }
         return Summary(headline(self.log_pvalue, "", self.limited_by_toys), facts, self._tables())
+
+    def _what_was_found(self) -> dict[str, str]:
+        if self.excess is None:
+            return {}
+        facts = self.excess.facts(self.breakdown_tolerance)
+        if self.difference is None:
+            return facts
+        if self.difference.kind == "shape":
+            del facts["Best region"], facts["Events there"]
+        else:
+            facts["Best region"] = str(self.region)
+        name = "Difference" if significance_of(self.log_pvalue) >= 3 else "Largest difference"
+        return {name: self.difference.text} | facts
 
     def _how_obtained(self) -> str:
         if self.limited_by_toys:

@@ -52,25 +52,24 @@ def counted_pvalue(toys: Floats, observed: float, *, stop_early: bool) -> PValue
     return PValue(math.log(pvalue), "sampled", log_interval, count, limited_by_toys=hits == 0)
 
 
-def importance_pvalue(log_ratios: Floats, observed: float) -> PValue:
-    """The tail of a likelihood ratio T, from the ln T of draws from its alternative.
+def importance_pvalue(
+    toys: Floats, log_weights: Floats, observed: float, log_weight: float
+) -> PValue:
+    """The tail of a statistic, from `toys` of an alternative and their importance weights.
 
-    Counting the data as one more draw makes this valid for any fixed number of draws
-    (Harrison 2012).
+    Counting the data as one more draw, with its own `log_weight`, makes this valid for any fixed
+    number of draws (Harrison 2012).
     """
-    count = len(log_ratios) + 1
-    weights = np.zeros(count)  # 1 / T', in units of the observed 1 / T
-    hits = log_ratios[as_extreme(log_ratios, observed)]
-    weights[: len(hits) + 1] = [1.0, *np.exp(observed - hits)]
+    hits = log_weights[as_extreme(toys, observed)]
+    log_unit = hits.max(initial=log_weight)
+    weights = np.exp(np.append(hits, log_weight) - log_unit)
     # A weighted count is about as precise as this many events of equal weight.
     effective = weights.sum() ** 2 / np.sum(weights**2)
     spread = special.gammaincinv([effective, effective + 1], [0.025, 0.975]) / effective
-    log = math.log(weights.mean()) - observed
+    log = float(math.log(weights.sum() / (len(toys) + 1)) + log_unit)
     low, high = np.minimum(0.0, log + np.log(spread)).tolist()
     # Without any draw as extreme as the data, the true tail may be any amount smaller.
-    return PValue(
-        min(0.0, log), "sampled", (low if len(hits) else -math.inf, high), len(log_ratios)
-    )
+    return PValue(min(0.0, log), "sampled", (low if len(hits) else -math.inf, high), len(toys))
 
 
 def rate_interval(hits: Ints | int, count: int, level: float = 0.95) -> tuple[Floats, Floats]:

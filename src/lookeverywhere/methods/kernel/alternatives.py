@@ -12,14 +12,16 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.polynomial import Polynomial
 
 from lookeverywhere.arrays import Floats
+from lookeverywhere.jit import compiled
 
 # Each region gets the strengths at which a signal would show with these local significances.
 LOCAL_SIGMAS = (4.5, 6.0, 8.0, 12.0)
 STRENGTHS = len(LOCAL_SIGMAS)
+# Most draws go to the weak ones, since a p-value's precision matters most from 3 to 5 sigma.
+LOG_STRENGTH_PRIORS = np.log([0.4, 0.35, 0.18, 0.07])
 _FIT_ERROR = 1e-3
 _MOST_COEFFICIENTS = 12
 _BLOCK = 256  # regions whose work arrays stay in the first-level cache
@@ -64,7 +66,7 @@ def alternatives_for(data_share: float, coefficient_count: int | None = None) ->
     return Alternatives(data_share, max_strength, fit.coef / ratio.min())
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def _fill_terms(
     power_sums: Floats, share: float, max_strength: float, coefficients: Floats, terms: Floats
 ) -> None:

@@ -1,35 +1,34 @@
-"""Quantile bins and smooth profiles over them, made from positions alone and never from marks."""
+"""Events in quantile bins, made from positions alone and never from marks."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from itertools import chain, product
 
 import numpy as np
-from numba import njit
 from scipy import special
 
-from lookeverywhere.arrays import Array, Floats, Ints
+from lookeverywhere.arrays import Array, Bools, Floats, Ints
+from lookeverywhere.jit import compiled
+from lookeverywhere.methods.kernel.profiles import Bank, Resolution, bank_of
 from lookeverywhere.runner.runner import Runner
 from lookeverywhere.stats.quantiles import bin_numbers, quantile_edges
 
-MAX_AXES = 4
-_MOST_BINS = {1: 256, 2: 96, 3: 28, 4: 12}  # per axis, by the number of features in a subset
-_TAIL_EDGES = np.array([0.05, 0.19, 0.5])  # as shares of the outermost bin
-_NORMAL_BLEND = 0.6
-_NARROWEST_REGION_EVENTS = 12  # fewer cannot be significant, so small samples get coarser bins
-_BINS_PER_WIDTH = 2.5  # the area under a Gaussian of unit width and height
-_CENTRE_SPACING = 1.2
-_PROFILE_FLOOR = 0.02
+# The fine bins also resolve these quantiles, so that normal scores are smooth enough for ridges.
+_SCORE_QUANTILES = special.ndtr(np.linspace(-4, 4, 321))
+_BLOCK = 4096  # events whose cells stay in the first-level cache
 
 
 @dataclass(frozen=True, eq=False)
 class Axis:
-    """The bins and profiles of one coordinate, in the subsets of one size."""
+    """The bins and profiles of one coordinate, at one resolution."""
 
     coordinate: int
     bin_of_code: Ints
-    profiles: Floats  # (profile, bin), each with a peak of 1
+    bank: Bank
+
+    @property
+    def profiles(self) -> Floats:
+        return self.bank.profiles
 
     @property
     def bins(self) -> int:
@@ -37,124 +36,74 @@ class Axis:
 
 
 @dataclass(frozen=True, eq=False)
-class Diagonal:
-    """The sum or difference of two features' normal scores, for ridges across their plane."""
+class Coordinate:
+    """Fine bins, of which those of each resolution are unions. A code is a fine bin's number."""
 
-    features: tuple[int, int]
-    terms_by_code: tuple[Floats, Floats]
+    edges: Floats
+    events: Ints  # by code
+    axes: dict[Resolution, Axis]
 
-    def values(self, codes: Ints) -> Floats:
-        (first, second), (first_terms, second_terms) = self.features, self.terms_by_code
-        return first_terms[codes[first]] + second_terms[codes[second]]
+    @property
+    def values(self) -> Floats:
+        """By code, its lower edge. The first code, which has none, gets its upper one."""
+        return np.append(self.edges[:1], self.edges).astype(float)
+
+    @property
+    def normal_scores(self) -> Floats:
+        """By code, the standard normal quantile of its middle rank."""
+        ranks = (np.cumsum(self.events) - self.events / 2) / self.events.sum()
+        return special.ndtri(ranks).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """The coordinates, features and then diagonals, in bins fine enough for all subset sizes."""
-
-    codes: Ints  # (coordinate, event): the number of the event's fine bin
-    edges: list[Floats]  # between codes, by coordinate
-    axes: list[dict[int, Axis]]  # by coordinate, then by subset size
-    diagonals: list[Diagonal]
+    codes: Ints  # (coordinate, event)
+    coordinates: list[Coordinate]
 
     @classmethod
     def build(
-        cls, columns: Sequence[Array], runner: Runner, rotated: Sequence[tuple[int, ...]] = ()
+        cls, columns: Sequence[Array], resolutions: Sequence[Resolution], runner: Runner
     ) -> "Grid":
-        """Each pair of features in `rotated` adds two diagonals: their sum and their difference."""
-        count = len(columns)
-        codes = np.empty((count + 2 * len(rotated), len(columns[0])), np.uint16)
-        diagonals: list[Diagonal] = []
+        codes = np.empty((len(columns), len(columns[0])), np.uint16)
 
-        def bin_coordinate(coordinate: int) -> tuple[Floats, dict[int, Axis]]:
-            is_feature = coordinate < count
-            values = (
-                columns[coordinate] if is_feature else diagonals[coordinate - count].values(codes)
-            )
-            sizes = range(1, min(count, MAX_AXES) + 1) if is_feature else [2]
-            edges, axes = _axes_of(coordinate, values, sizes)
-            codes[coordinate] = bin_numbers(edges, values)
-            return edges, axes
+        def binned(index: int) -> Coordinate:
+            coordinate = _coordinate(index, np.sort(columns[index]), resolutions)
+            codes[index] = bin_numbers(coordinate.edges, columns[index])
+            return coordinate
 
-        binned = runner.map(bin_coordinate, range(count))
-        scores = [_normal_scores(codes[feature]) for feature in range(count) if rotated]
-        for (first, second), sign in product(rotated, (1, -1)):
-            diagonals.append(Diagonal((first, second), (scores[first], sign * scores[second])))
-        binned += runner.map(bin_coordinate, range(count, len(codes)))
-        return cls(codes, [edges for edges, _ in binned], [axes for _, axes in binned], diagonals)
+        return cls(codes, runner.map(binned, range(len(columns))))
+
+    def __len__(self) -> int:
+        return self.codes.shape[1]
 
     def recoded(self, columns: Sequence[Array]) -> "Grid":
         """Other events in the same bins."""
-        codes = np.empty((len(self.edges), len(columns[0])), np.uint16)
-        coordinates = chain(columns, (diagonal.values(codes) for diagonal in self.diagonals))
-        for row, edges, values in zip(codes, self.edges, coordinates, strict=True):
-            row[:] = bin_numbers(edges, values)
-        return replace(self, codes=codes)
+        pairs = zip(self.coordinates, columns, strict=True)
+        return replace(self, codes=np.array([bin_numbers(x.edges, values) for x, values in pairs]))
 
-    def is_diagonal(self, axis: Axis) -> bool:
-        return axis.coordinate >= len(self.axes) - len(self.diagonals)
+    def axis(self, coordinate: int, resolution: Resolution) -> Axis:
+        return self.coordinates[coordinate].axes[resolution]
 
-    def axes_of(self, coordinates: Sequence[int]) -> tuple[Axis, ...]:
-        return tuple(self.axes[coordinate][len(coordinates)] for coordinate in coordinates)
+    def count(self, axes: Sequence[Axis], is_data: Bools) -> tuple[Ints, Ints]:
+        """The numbers of events, and of data events, in each of the flattened cells of `axes`."""
+        counts = np.zeros((math.prod(shape_of(axes)), 2), np.int32)
+        _count(self.codes, *_offsets(axes), is_data, counts)
+        return counts[:, 0] + counts[:, 1], counts[:, 1]
 
-    def cells(self, axes: Sequence[Axis]) -> Ints:
-        """Each event's place in the flattened cells of `axes`."""
-        cells = np.zeros(self.codes.shape[1], np.int32)
-        for axis in axes:
-            _append_axis(cells, self.codes[axis.coordinate], axis.bin_of_code, axis.bins)
-        return cells
+    def look_up(self, axes: Sequence[Axis], by_cell: Floats) -> Floats:
+        """For each event, the value of its cell."""
+        return _look_up(self.codes, *_offsets(axes), by_cell)
 
 
-def _axes_of(
-    coordinate: int, values: Array, sizes: Sequence[int]
-) -> tuple[Floats, dict[int, Axis]]:
-    ordered = np.sort(values)
-    edges = {size: quantile_edges(ordered, _quantiles(size, len(values))) for size in sizes}
-    fine = np.unique(np.concatenate(list(edges.values())))
+def _coordinate(index: int, ordered: Array, resolutions: Sequence[Resolution]) -> Coordinate:
+    edges = {each: quantile_edges(ordered, each.quantiles(len(ordered))) for each in resolutions}
+    fine = np.unique(np.concatenate([quantile_edges(ordered, _SCORE_QUANTILES), *edges.values()]))
     lowest_of_code = np.concatenate([ordered[:1], fine])
-    return fine, {
-        size: Axis(coordinate, bin_numbers(coarse, lowest_of_code), profile_bank(len(coarse) + 1))
-        for size, coarse in edges.items()
+    axes = {
+        each: Axis(index, bin_numbers(coarse, lowest_of_code), bank_of(each, len(coarse) + 1))
+        for each, coarse in edges.items()
     }
-
-
-def _normal_scores(codes: Ints) -> Floats:
-    """For each fine bin, the standard normal quantile of its middle rank."""
-    counts = np.bincount(codes)
-    return special.ndtri((np.cumsum(counts) - counts / 2) / len(codes)).astype(np.float32)
-
-
-def _quantiles(subset_size: int, events: int) -> Floats:
-    useful = _BINS_PER_WIDTH * (events / _NARROWEST_REGION_EVENTS) ** (1 / subset_size)
-    bins = max(2, min(_MOST_BINS[subset_size], round(useful)))
-    tails = _TAIL_EDGES / bins
-    tails = tails[tails * events >= _NARROWEST_REGION_EVENTS / _BINS_PER_WIDTH]
-    quantiles = np.concatenate([tails, np.arange(1, bins) / bins, 1 - tails])
-    if subset_size < 3:
-        return quantiles
-    # With few bins, make them even in a blend of rank and normal score, to resolve the flanks.
-    evenly = np.linspace(0, 1, 401)
-    ranks = special.ndtr(1.15 * special.ndtri(quantiles.min()) * (1 - 2 * evenly))
-    blend = _NORMAL_BLEND * evenly + (1 - _NORMAL_BLEND) * ranks
-    return np.interp(np.arange(1, len(quantiles) + 1) / (len(quantiles) + 1), blend, ranks)
-
-
-@lru_cache(maxsize=256)
-def profile_bank(bins: int) -> Floats:
-    """Gaussians of widths 1, 2, 4, ... bins, and ramps that fall from either end."""
-    if bins <= 4:
-        return np.eye(bins, dtype=np.float32)
-    place = np.arange(bins)
-    shapes = []
-    width = 1
-    while width < bins / 4:
-        centres = np.linspace(0, bins - 1, round((bins - 1) / (_CENTRE_SPACING * width)) + 1)
-        shapes += list(np.exp(-0.5 * ((place - centres[:, None]) / width) ** 2))
-        if width > 1:
-            shapes += [np.exp(-place / width), np.exp(-place[::-1] / width)]
-        width *= 2
-    profiles = np.array(shapes) / np.max(shapes, axis=1, keepdims=True)
-    return np.where(profiles < _PROFILE_FLOOR, 0, profiles).astype(np.float32)
+    return Coordinate(fine, np.diff([0, *np.searchsorted(ordered, fine), len(ordered)]), axes)
 
 
 def shape_of(axes: Sequence[Axis]) -> tuple[int, ...]:
@@ -174,7 +123,38 @@ def weighted_sums(cells: Array, matrices: Sequence[Array]) -> Floats:
     return sums.reshape(*matrices[0].shape[:-2], -1)
 
 
-@njit(nogil=True, cache=True)
-def _append_axis(cells: Ints, codes: Ints, bin_of_code: Ints, bins: int) -> None:
-    for event in range(len(cells)):
-        cells[event] = cells[event] * bins + bin_of_code[codes[event]]
+def _offsets(axes: Sequence[Axis]) -> tuple[Ints, Ints]:
+    """Each axis's coordinate, and by code what it adds to the number of the flattened cell."""
+    offsets = np.zeros((len(axes), max(len(axis.bin_of_code) for axis in axes)), np.uint32)
+    for place, axis in enumerate(axes):
+        offsets[place, : len(axis.bin_of_code)] = axis.bin_of_code
+        offsets[place] *= math.prod(shape_of(axes[place + 1 :]))
+    return np.array([axis.coordinate for axis in axes]), offsets
+
+
+@compiled
+def _cells_from(start: int, codes: Ints, coordinates: Ints, offsets: Ints) -> Ints:
+    cells = np.zeros(min(_BLOCK, codes.shape[1] - start), np.uint32)
+    for axis in range(len(coordinates)):
+        row, offset = codes[coordinates[axis], start:], offsets[axis]
+        for event in range(len(cells)):
+            cells[event] += offset[row[event]]
+    return cells
+
+
+@compiled
+def _count(codes: Ints, coordinates: Ints, offsets: Ints, is_data: Bools, counts: Ints) -> None:
+    for start in range(0, len(is_data), _BLOCK):
+        cells, marks = _cells_from(start, codes, coordinates, offsets), is_data[start:]
+        for event in range(len(cells)):
+            counts[cells[event], np.uint8(marks[event])] += 1
+
+
+@compiled
+def _look_up(codes: Ints, coordinates: Ints, offsets: Ints, by_cell: Floats) -> Floats:
+    values = np.empty(codes.shape[1], np.float32)
+    for start in range(0, len(values), _BLOCK):
+        cells, block = _cells_from(start, codes, coordinates, offsets), values[start:]
+        for event in range(len(cells)):
+            block[event] = by_cell[cells[event]]
+    return values

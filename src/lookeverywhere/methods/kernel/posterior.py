@@ -1,4 +1,4 @@
-"""Where the excess lies: each term's share of T is the posterior probability of its region."""
+"""The data in one subset: each term's share of T is the posterior probability of its region."""
 
 import math
 from dataclasses import dataclass
@@ -6,64 +6,54 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from lookeverywhere.arrays import Bools, Floats, Ints
-from lookeverywhere.methods.kernel.alternatives import alternatives_for, event_cumulant
-from lookeverywhere.methods.kernel.grid import Grid, weighted_sums
-from lookeverywhere.methods.kernel.mixture import Mixture
-from lookeverywhere.methods.kernel.regions import PowerSums, Region, Subset, count_cells
-from lookeverywhere.runner.runner import Runner
-from lookeverywhere.stats.counting import with_tolerance
+from lookeverywhere.arrays import Floats, Ints
+from lookeverywhere.methods.kernel.alternatives import (
+    LOG_STRENGTH_PRIORS,
+    alternatives_for,
+    event_cumulant,
+)
+from lookeverywhere.methods.kernel.grid import weighted_sums
+from lookeverywhere.methods.kernel.subsets import PowerSums, Subset, outer_product
 from lookeverywhere.stats.roots import solve
 from lookeverywhere.stats.tails import log_pvalue_of
 
-_LOG_NEGLIGIBLE = -9.0  # a region's part of a sum over regions that can be left out
+_LOG_NEGLIGIBLE = -6.0  # a term that cannot matter at 2 sigma or more
 _LARGEST_FITTED_STRENGTH = 50.0  # the fit diverges in a region that holds only data
 
 
 @dataclass(frozen=True, eq=False)
-class _Part:
-    """The regions of one subset that add to T."""
+class Posterior:
+    """The regions of one subset that add to its T."""
 
     subset: Subset
-    log_prior: float
+    log_prior: float  # of a region of weight 1
     data: Ints  # per cell
     regions: Ints
     excess: Floats
     log_terms: Floats
+    log_total: float  # ln of the subset's share times its T
 
+    @classmethod
+    def of(cls, subset: Subset, share: float, data: Ints) -> "Posterior":
+        cell_excess = (data - subset.data_share * subset.events).astype(np.float32)
+        excess = weighted_sums(cell_excess, [axis.profiles for axis in subset.axes])
+        regions = np.flatnonzero(excess > subset.thresholds)
+        log_prior = math.log(share / subset.total_weight)
+        log_terms = _log_ratios(subset.terms[regions], excess[regions]) + log_prior
+        log_total = _log_sum(log_terms)
+        return cls(subset, log_prior, data, regions, excess[regions], log_terms, log_total)
 
-class Posterior:
-    def __init__(self, mixture: Mixture, is_data: Bools, runner: Runner) -> None:
-        self.mixture, self.runner = mixture, runner
-
-        def part_of(entry: tuple[Subset, float]) -> _Part:
-            subset, share = entry
-            data = count_cells(mixture.grid, subset.axes, is_data)[1]
-            cell_excess = (data - mixture.data_share * subset.events).astype(np.float32)
-            excess = weighted_sums(cell_excess, [axis.profiles for axis in subset.axes])
-            regions = np.flatnonzero(excess > subset.thresholds)
-            log_prior = subset.log_prior(share)
-            log_terms = _log_ratios(subset.terms[regions], excess[regions]) + log_prior
-            return _Part(subset, log_prior, data, regions, excess[regions], log_terms)
-
-        parts = runner.map(part_of, zip(mixture.subsets, mixture.shares, strict=True))
-        self.parts = [part for part in parts if len(part.regions)]
-
-    def leading_region(self) -> Region | None:
-        if not self.parts:
-            return None
-        part = self._leading_part()
-        return part.subset.region(part.regions[part.log_terms.argmax()])
+    @property
+    def leading_region(self) -> int:
+        return int(self.regions[self.log_terms.argmax()])
 
     def local_log_pvalue(self) -> float:
         """The leading region's uncorrected p-value, from its profile likelihood ratio."""
-        if (region := self.leading_region()) is None:
-            return 0.0
-        part, share = self._leading_part(), self.mixture.data_share
-        weight = math.prod(np.ix_(*region.profiles), start=np.ones(())).ravel()
-        used = (weight > 0) & (part.subset.events > 0)
-        weight, events = weight[used], part.subset.events[used]
-        excess = weight @ (part.data[used] - share * events)
+        share = self.subset.data_share
+        weight = outer_product(self.subset.profiles_of(self.leading_region)).astype(float)
+        used = (weight > 0) & (self.subset.events > 0)
+        weight, events = weight[used], self.subset.events[used]
+        excess = weight @ (self.data[used] - share * events)
 
         def surplus(strength: Floats) -> Floats:
             chances = special.expit(special.logit(share) + strength * weight)
@@ -74,64 +64,49 @@ class Posterior:
         log_ratio = strength * excess - event_cumulant(strength * weight, share) @ events
         return float(log_pvalue_of(math.sqrt(2 * max(0.0, log_ratio))))
 
-    def scores(self, grid: Grid) -> Floats:
-        """The posterior mean of the regions' weight at the events of `grid`."""
-        scores = np.zeros(grid.codes.shape[1], np.float32)
-        log_total = special.logsumexp([special.logsumexp(part.log_terms) for part in self.parts])
-        for part in self.parts:
-            probabilities = np.zeros(len(part.subset.weights), np.float32)
-            shares = part.log_terms - log_total
-            # Tiny shares would only slow the products down, as denormal numbers.
-            probabilities[part.regions] = np.where(shares > -40, np.exp(shares), 0)
-            by_cell = weighted_sums(probabilities, [axis.profiles.T for axis in part.subset.axes])
-            scores += by_cell[grid.cells(part.subset.axes)]
-        return scores
+    def mean_weights(self, log_total: float) -> Floats:
+        """By cell, this subset's part of the posterior mean of w, if all terms sum to the total."""
+        probabilities = np.zeros(len(self.subset.weights), np.float32)
+        shares = self.log_terms - log_total
+        # Tiny shares would only slow the products down, as denormal numbers.
+        probabilities[self.regions] = np.where(shares > -40, np.exp(shares), 0)
+        return weighted_sums(probabilities, [axis.profiles.T for axis in self.subset.axes])
 
-    def tolerance_response(self, log_floor: float) -> "ToleranceResponse":
-        """For values of ln T down to `log_floor`."""
-        base = alternatives_for(self.mixture.data_share)
-
-        def strong_regions(part: _Part) -> Floats:
-            strong = part.log_terms > log_floor + _LOG_NEGLIGIBLE
-            regions = part.regions[strong]
-            log_priors = part.log_prior + np.log(part.subset.weights[regions])
-            sums = PowerSums(part.subset.events, part.subset.axes, base.powers).at(regions)
-            return np.vstack([log_priors, part.excess[strong], sums])
-
-        table = np.hstack(self.runner.map(strong_regions, self.parts))
-        return ToleranceResponse(base.data_share, table[0], table[1], table[2:])
-
-    def _leading_part(self) -> _Part:
-        def merit(part: _Part) -> float:
-            """ln of the best term, less a penalty on diagonals: a box is easier to read."""
-            best = float(part.log_terms.max())
-            is_diagonal = self.mixture.grid.is_diagonal(part.subset.axes[0])
-            return best - is_diagonal * (3 + 0.1 * abs(best))
-
-        return max(self.parts, key=merit)
+    def response(self) -> "Response":
+        subset, strong = self.subset, self.log_terms > _LOG_NEGLIGIBLE
+        regions, powers = self.regions[strong], alternatives_for(subset.data_share).powers
+        sums = PowerSums(subset.events, subset.axes, powers).at(regions)
+        log_priors = self.log_prior + np.log(subset.weights[regions])
+        return Response(subset.data_share, log_priors, self.excess[strong], sums)
 
 
 @dataclass(frozen=True, eq=False)
-class ToleranceResponse:
-    """ln T as a function of the tolerance, summed over the strongest regions only."""
+class Response:
+    """`log_total` for a larger share of data, summed over the strongest regions only."""
 
     data_share: float
     log_priors: Floats
     excess: Floats
     power_sums: Floats
 
-    def __call__(self, tolerance: float) -> float:
-        share = with_tolerance(self.data_share, tolerance)
+    def __call__(self, share: float) -> float:
         excess = self.excess - (share - self.data_share) * self.power_sums[0]
         # Regions under 3 local sigma add nothing, and leaving them out is a great saving.
         alive = excess > 3 * np.sqrt(share * (1 - share) * self.power_sums[1])
+        if not alive.any():
+            return -math.inf
         alternatives = alternatives_for(share, len(self.power_sums) - 1)
         terms = alternatives.of_regions(np.ascontiguousarray(self.power_sums[:, alive]))
-        return float(special.logsumexp(_log_ratios(terms, excess[alive]) + self.log_priors[alive]))
+        terms[:, 1] -= LOG_STRENGTH_PRIORS
+        return _log_sum(_log_ratios(terms, excess[alive]) + self.log_priors[alive])
 
 
 def _log_ratios(terms: Floats, excess: Floats) -> Floats:
-    """Per region, ln of its likelihood ratios summed over the strengths."""
+    """Per region, ln of its terms summed over the strengths."""
     exponents = np.ascontiguousarray((terms[:, 0] * excess[:, None] - terms[:, 1]).T)
     largest = exponents.max(axis=0)
     return largest + np.log(np.exp(np.maximum(exponents - largest, -40)).sum(axis=0))
+
+
+def _log_sum(log_terms: Floats) -> float:
+    return float(special.logsumexp(log_terms.astype(float))) if len(log_terms) else -math.inf

@@ -1,135 +1,151 @@
-"""All regions of a subset of features, with their priors and alternatives."""
+"""The family of regions: products of profiles over features, or over combinations of them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property
 
 import numpy as np
-from numba import njit
+from scipy import special
 
-from lookeverywhere.arrays import Array, Floats, Ints
-from lookeverywhere.methods.kernel.alternatives import STRENGTHS, Alternatives
-from lookeverywhere.methods.kernel.grid import Axis, Grid, profile_bank, shape_of, weighted_sums
-from lookeverywhere.runner.runner import Runner
+from lookeverywhere.arrays import Array, Floats
+from lookeverywhere.methods.kernel.alternatives import alternatives_for
+from lookeverywhere.methods.kernel.family import Family, Setting
+from lookeverywhere.methods.kernel.grid import Axis, Grid
+from lookeverywhere.methods.kernel.mixture import Mixture
+from lookeverywhere.methods.kernel.posterior import Posterior, Response
+from lookeverywhere.methods.kernel.profiles import BOX_RESOLUTIONS, Resolution
+from lookeverywhere.methods.kernel.sharpening import codes_inside
+from lookeverywhere.methods.kernel.subsets import build_subset
+from lookeverywhere.methods.kernel.wording import box_difference
+from lookeverywhere.results.difference import Difference
+from lookeverywhere.results.region import Combination, Cut, Region, printable_range
+from lookeverywhere.samples.pool import Columns, Pool
+from lookeverywhere.stats.counting import with_tolerance
 
-_LEAST_SQUARES = 2.0  # a region with a smaller S_2 is all but empty
-_BROAD_SHARE = 0.15  # of all events
-_BROAD_WEIGHT = 0.05
-_LOG_SMALLEST_TERM = -12.0  # skipping a term lowers T, which keeps the p-value valid
-_BLOCK_REGIONS = 30_000
+_LOG_NEGLIGIBLE = -12.0  # a subset's part of the posterior that the scores can leave out
 
 
 @dataclass(frozen=True, eq=False)
-class Region:
-    """A product of one profile per axis."""
+class View:
+    """New coordinates, in which an oblique excess is a box.
 
-    axes: tuple[Axis, ...]
-    profiles: tuple[Floats, ...]
+    A view may be chosen with the marks, because `log_prior` counts all views of its kind.
+    """
 
-    def weights_by_axis(self, grid: Grid) -> list[Floats]:
-        return [
-            profile[axis.bin_of_code][grid.codes[axis.coordinate]]
-            for axis, profile in zip(self.axes, self.profiles, strict=True)
+    name: str
+    coordinates: tuple[Combination | str, ...]
+    resolutions: tuple[Resolution, ...]
+    log_prior: float
+    squared_significance: float  # a rough local one, from the search that chose the view
+    describe: Callable[[Pool, Region], Difference]
+
+
+class Regions(Family):
+    def __init__(
+        self,
+        setting: Setting,
+        log_share: float,
+        grid: Grid,
+        shares: Mapping[tuple[Axis, ...], float],
+        view: View | None = None,
+    ) -> None:
+        """`shares` maps the axes of each subset to its part of the prior."""
+        self.setting, self.log_share, self.grid, self.view = setting, log_share, grid, view
+        self.name = view.name if view else "regions"
+        runner, alternatives = setting.runner, alternatives_for(setting.data_share)
+        counts = runner.map(lambda axes: grid.count(axes, setting.pool.is_data), shares)
+        subsets = [
+            build_subset(axes, events, alternatives, runner)
+            for axes, (events, _) in zip(shares, counts, strict=True)
         ]
+        parts = np.array([*shares.values()]) * [subset.total_weight > 0 for subset in subsets]
+        kept = np.flatnonzero(parts)
+        self.sampler = Mixture([subsets[i] for i in kept], parts[kept] / parts[kept].sum())
+        found = runner.map(
+            lambda i: Posterior.of(subsets[i], parts[i] / parts.sum(), counts[i][1]), kept
+        )
+        self.posteriors = [each for each in found if len(each.regions)]
+        self.leading = max(self.posteriors, key=lambda each: each.log_total, default=None)
+        self.observed = self.leading.log_total if self.leading else -math.inf
+
+    @classmethod
+    def of_features(
+        cls, setting: Setting, log_share: float, shares: Mapping[tuple[int, ...], float]
+    ) -> "Regions":
+        grid = setting.grid
+        by_axes = {
+            tuple(grid.axis(feature, BOX_RESOLUTIONS[len(subset)]) for feature in subset): share
+            for subset, share in shares.items()
+        }
+        return cls(setting, log_share, grid, by_axes)
+
+    @classmethod
+    def of_view(cls, setting: Setting, log_share: float, view: View) -> "Regions":
+        columns = _values(view.coordinates, setting.pool.columns)
+        grid = Grid.build(columns, view.resolutions, setting.runner)
+        axes = tuple(grid.axis(*entry) for entry in enumerate(view.resolutions))
+        return cls(setting, log_share + view.log_prior, grid, {axes: 1.0}, view)
+
+    def observed_at(self, tolerance: float) -> float:
+        share = with_tolerance(self.setting.pool.data_share, tolerance)
+        return max((response(share) for response in self._responses), default=-math.inf)
+
+    @cached_property
+    def _responses(self) -> list[Response]:
+        strong = [each for each in self.posteriors if each.log_total > 0]
+        return self.setting.runner.map(Posterior.response, strong)
+
+    @cached_property
+    def local_log_pvalue(self) -> float:
+        return self.leading.local_log_pvalue() if self.leading else 0.0
+
+    @property
+    def log_leading_prior(self) -> float:
+        if (leading := self.leading) is None:
+            return 0.0
+        return leading.log_prior + math.log(leading.subset.weights[leading.leading_region])
+
+    def scores(self, columns: Columns) -> Floats:
+        """The posterior mean of the regions' weight."""
+        if self.view is None:
+            grid = self.setting.grid_of(columns)
+        else:
+            grid = self.grid.recoded(_values(self.view.coordinates, columns))
+        scores = np.zeros(len(grid), np.float32)
+        likely = [x for x in self.posteriors if x.log_total > self.observed + _LOG_NEGLIGIBLE]
+        for each in likely:
+            log_total = special.logsumexp([other.log_total for other in likely])
+            scores += grid.look_up(each.subset.axes, each.mean_weights(log_total))
+        return scores
+
+    @cached_property
+    def region(self) -> Region | None:
+        if self.leading is None:
+            return None
+        pool, subset = self.setting.pool, self.leading.subset
+        profiles = subset.profiles_of(self.leading.leading_region)
+        insides = codes_inside(self.grid, subset.axes, profiles, pool.is_data, subset.data_share)
+        coordinates = self.view.coordinates if self.view else self.setting.names
+        ranges, cuts = {}, []
+        cutting = [pair for pair in zip(subset.axes, insides, strict=True) if not pair[1].all()]
+        for axis, inside in cutting:
+            coordinate = coordinates[axis.coordinate]
+            (values,) = _values([coordinate], pool.columns)
+            ends = printable_range(values, inside[self.grid.codes[axis.coordinate]])
+            if isinstance(coordinate, str):
+                ranges[coordinate] = ends
+            else:
+                cuts.append(Cut(coordinate, *ends))
+        ordered = {name: ranges[name] for name in pool.columns if name in ranges}
+        return Region(ordered, tuple(cuts)) if cutting else None
+
+    def difference(self) -> Difference | None:
+        if (region := self.region) is None:
+            return None
+        describe = self.view.describe if self.view and region.cuts else box_difference
+        return describe(self.setting.pool, region)
 
 
-@dataclass(frozen=True, eq=False)
-class Subset:
-    axes: tuple[Axis, ...]
-    events: Ints  # per cell
-    weights: Floats  # per region: its prior, up to a factor
-    terms: Floats  # (region, 2, strength): the strength, and psi - ln(weight)
-    thresholds: Floats  # per region: the excess under which all its terms are skipped
-    total_weight: float
-
-    def region(self, index: int) -> Region:
-        places = np.unravel_index(index, [len(axis.profiles) for axis in self.axes])
-        rows = (axis.profiles[place] for axis, place in zip(self.axes, places, strict=True))
-        return Region(self.axes, tuple(rows))
-
-    def log_prior(self, share: float) -> float:
-        """ln of the prior of one strength of a region of weight 1, given the subset's `share`."""
-        return math.log(share / (STRENGTHS * self.total_weight))
-
-
-def size_share(size: int, feature_count: int, largest_size: int) -> float:
-    """Each subset size gets an equal part of the prior, which its subsets split equally."""
-    return 1 / (largest_size * math.comb(feature_count, size))
-
-
-def count_cells(grid: Grid, axes: Sequence[Axis], is_data: Array) -> tuple[Ints, Ints]:
-    """The numbers of events, and of data events, in each cell."""
-    counts = _count(grid.cells(axes), is_data, math.prod(shape_of(axes)))
-    return counts[:, 0] + counts[:, 1], counts[:, 1]
-
-
-def build_subset(
-    axes: tuple[Axis, ...], events: Ints, alternatives: Alternatives, share: float, runner: Runner
-) -> Subset:
-    regions = math.prod(len(axis.profiles) for axis in axes)
-    weights, thresholds = np.empty((2, regions), np.float32)
-    terms = np.empty((regions, 2, STRENGTHS), np.float32)
-    floor = _LOG_SMALLEST_TERM - math.log(share / (STRENGTHS * regions))
-    sums_of, total = PowerSums(events, axes, alternatives.powers), float(events.sum())
-
-    def fill(block: slice) -> None:
-        sums = sums_of.block(block)
-        terms[block] = alternatives.of_regions(sums)
-        _weigh(sums, total, floor, terms[block], weights[block], thresholds[block])
-
-    runner.map(fill, sums_of.blocks)
-    return Subset(axes, events, weights, terms, thresholds, float(weights.sum(dtype=float)))
-
-
-class PowerSums:
-    """S_m, the sum of w^m over events, as (power, region), in blocks that fit the cache."""
-
-    def __init__(self, events: Ints, axes: Sequence[Axis], powers: int) -> None:
-        self.events = events.astype(float)
-        self.first, *self.others = (_profile_powers(bins, powers) for bins in shape_of(axes))
-        self.per_first = math.prod(len(axis.profiles) for axis in axes[1:])
-        step = self.per_first * max(1, _BLOCK_REGIONS // self.per_first)
-        starts = range(0, self.per_first * len(axes[0].profiles), step)
-        self.blocks = [slice(start, start + step) for start in starts]
-
-    def block(self, block: slice) -> Floats:
-        first = self.first[:, block.start // self.per_first : block.stop // self.per_first]
-        return weighted_sums(self.events, [first, *self.others])
-
-    def at(self, regions: Ints) -> Floats:
-        """For the sorted indices `regions` alone."""
-        sums = np.empty((len(self.first), len(regions)))
-        for block in self.blocks:
-            start, stop = np.searchsorted(regions, [block.start, block.stop])
-            if start < stop:
-                sums[:, start:stop] = self.block(block)[:, regions[start:stop] - block.start]
-        return sums
-
-
-@lru_cache(maxsize=32)
-def _profile_powers(bins: int, powers: int) -> Floats:
-    return np.cumprod([profile_bank(bins)] * powers, axis=0, dtype=float)
-
-
-@njit(nogil=True, cache=True)
-def _count(cells: Ints, is_data: Array, cell_count: int) -> Ints:
-    counts = np.zeros((cell_count, 2), np.int32)
-    for event in range(len(cells)):
-        counts[cells[event], int(is_data[event])] += 1
-    return counts
-
-
-@njit(nogil=True, cache=True, error_model="numpy")
-def _weigh(
-    sums: Floats, events: float, floor: float, terms: Floats, weights: Floats, thresholds: Floats
-) -> None:
-    for region in range(len(weights)):
-        is_broad = sums[0, region] ** 2 >= _BROAD_SHARE * events * sums[1, region]
-        threshold = np.inf
-        for index in range(STRENGTHS):
-            terms[region, 1, index] -= math.log(_BROAD_WEIGHT) if is_broad else 0.0
-            threshold = min(threshold, (floor + terms[region, 1, index]) / terms[region, 0, index])
-        is_empty = sums[1, region] < _LEAST_SQUARES
-        weights[region] = 0.0 if is_empty else _BROAD_WEIGHT if is_broad else 1.0
-        thresholds[region] = np.inf if is_empty else threshold
+def _values(coordinates: Sequence[Combination | str], columns: Columns) -> list[Array]:
+    return [columns[each] if isinstance(each, str) else each(columns) for each in coordinates]

@@ -1,49 +1,41 @@
 """The kernel scan as a search."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
 
 from lookeverywhere.arrays import Floats
 from lookeverywhere.errors import InputError
-from lookeverywhere.methods.finding import LOG_THREE_SIGMA, Finding, Selection
-from lookeverywhere.methods.kernel.grid import MAX_AXES, Grid
-from lookeverywhere.methods.kernel.mixture import Mixture, Tail, sample_tail
-from lookeverywhere.methods.kernel.posterior import Posterior, ToleranceResponse
-from lookeverywhere.methods.kernel.regions import size_share
-from lookeverywhere.methods.kernel.screening import best_subset
+from lookeverywhere.methods.finding import Finding, Selection
+from lookeverywhere.methods.kernel.families import MOST_JOINT_FEATURES, find_families
+from lookeverywhere.methods.kernel.family import Family, Setting
+from lookeverywhere.methods.kernel.grid import Grid
+from lookeverywhere.methods.kernel.profiles import BOX_RESOLUTIONS
+from lookeverywhere.methods.kernel.regions import Regions
 from lookeverywhere.methods.method import Method, toy_count
 from lookeverywhere.options import DRAWS, MethodOptions
-from lookeverywhere.results.region import (
-    Combination,
-    Cut,
-    Region,
-    Scale,
-    Term,
-    printable_range,
-    within,
-)
+from lookeverywhere.results.difference import Difference
+from lookeverywhere.results.region import Region, within
 from lookeverywhere.results.search import NullCurve
+from lookeverywhere.runner.cores import one_thread
 from lookeverywhere.runner.runner import Runner
 from lookeverywhere.samples.pool import Columns, Pool
-from lookeverywhere.stats.counting import with_tolerance
 from lookeverywhere.stats.montecarlo import PValue
 
 MOST_FEATURES = 100
-_MOST_JOINT_FEATURES = 5
-_ROTATED_SHARE = 0.1  # of the prior, relative to the features' own subsets
-_INSIDE = 0.25  # the weight from which an event counts as inside a region
+# A family's p-value is 0.02 to 0.2 over its T. That tells beforehand which are worth their draws.
+_LOG_LEAST_TAIL = -3.7
+_LOG_EVIDENCE_NEAR_THREE_SIGMA = (1.5, 6.5)
+_LOG_CLEAR_EVIDENCE = 20.0
 
 
 @dataclass(frozen=True)
 class KernelSearch(Method):
     toys: int
     tolerance: float
-    compact_only: bool = False  # leave out the smooth and the many-feature alternatives
+    compact_only: bool = False  # only boxes, and ridges on the diagonals
 
     @classmethod
     def takes(cls, options: MethodOptions) -> set[str]:
@@ -68,103 +60,85 @@ class KernelSearch(Method):
 
 class KernelFinding(Finding):
     def __init__(self, search: KernelSearch, pool: Pool, runner: Runner, label: str) -> None:
-        self.search, self.pool, self.runner, self.label = search, pool, runner, label
-        self.names = pool.canonical_names()
-        data_share = with_tolerance(pool.data_share, search.tolerance)
-        columns, self.trials = [pool.columns[name] for name in self.names], 1.0
-        if len(columns) <= _MOST_JOINT_FEATURES:
-            grid = Grid.build(columns, runner, rotated=list(combinations(range(len(columns)), 2)))
-            shares = _all_subsets(len(columns))
-        else:
-            grid = Grid.build(columns, runner)
-            winner, share = best_subset(grid, pool.is_data, data_share, runner)
-            shares, self.trials = {winner: 1.0}, 1 / share
-        self.mixture = Mixture.build(grid, shares, data_share, runner)
+        names = pool.canonical_names()
+        resolutions = list(BOX_RESOLUTIONS.values())[: len(names)]
+        grid = Grid.build([pool.columns[name] for name in names], resolutions, runner)
+        self.setting = Setting(pool, names, grid, search.tolerance, search.toys, runner, label)
+        with one_thread():
+            families = find_families(self.setting, compact_only=search.compact_only)
+        self.families = sorted(families, key=lambda family: -family.log_evidence)
 
     @cached_property
-    def _tail(self) -> Tail:
-        # With a tolerance the worst case is independent marks, whose total is not the data's.
-        total = None if self.search.tolerance else self.pool.data_events
-        observed = self.mixture.log_statistic(self.pool.is_data)
-        return sample_tail(self.mixture, observed, total, self.search.toys, self.runner, self.label)
+    def _winner(self) -> Family:
+        """The family with the smallest p-value. One that is not sampled could only lower it."""
+        winner, *others = self.families
+        for family in others:
+            could_win = _LOG_LEAST_TAIL - family.log_evidence < winner.pvalue.log
+            if could_win and family.pvalue.log < winner.pvalue.log:
+                winner = family
+        return winner
 
     @cached_property
-    def _posterior(self) -> Posterior:
-        return Posterior(self.mixture, self.pool.is_data, self.runner)
+    def _best_fit(self) -> Family:
+        """The family that describes the difference best, among those that see it clearly.
 
-    @cached_property
-    def _response(self) -> ToleranceResponse:
-        return self._posterior.tolerance_response(self._tail.value_at(LOG_THREE_SIGMA))
+        A region's T stops growing with a strength beyond its largest, so the fits decide.
+        """
+
+        def merit(family: Family) -> float:
+            fit = family.log_share + family.log_leading_prior - family.local_log_pvalue
+            merit = max(family.log_evidence, fit)
+            # A box is easier to read and to reuse, so anything else must be clearly better.
+            is_box = isinstance(family, Regions) and family.view is None
+            return merit + is_box * (1 + 0.03 * abs(merit))
+
+        least = min(self._winner.log_evidence, _LOG_CLEAR_EVIDENCE)
+        if least < 0:
+            return self._winner
+        return max((each for each in self.families if each.log_evidence >= least - 2), key=merit)
 
     @property
     def pvalue(self) -> PValue:
-        return self._tail.pvalue if self.trials == 1 else self._tail.pvalue.times(self.trials)
+        pvalue = self._winner.pvalue
+        is_screened = len(self.setting.names) > MOST_JOINT_FEATURES
+        return replace(pvalue, kind="bound") if is_screened else pvalue
 
     @property
     def log_raw_pvalues(self) -> list[float]:
-        return [self._posterior.local_log_pvalue()]
+        return [min(self._best_fit.local_log_pvalue, self._winner.local_log_pvalue)]
 
     def log_pvalue_at(self, tolerance: float) -> float:
-        further = (1 + tolerance) / (1 + self.search.tolerance) - 1
-        return self._tail.log_tail_at(self._response(further)) + math.log(self.trials)
+        strong = [each for each in self.families if each is self._winner or each.log_evidence > 0]
+        values = {family: family.observed_at(tolerance) for family in strong}
+        family = max(values, key=lambda each: values[each] + each.log_share)
+        evidence = values[family] + family.log_share
+        # Far from 3 sigma the winner's tail will do, which saves the draws of another family.
+        if not _LOG_EVIDENCE_NEAR_THREE_SIGMA[0] < evidence < _LOG_EVIDENCE_NEAR_THREE_SIGMA[1]:
+            family = self._winner
+        return float(family.corrected(family.tail.log_tail_at(evidence - family.log_share)))
 
     def null_curve(self) -> NullCurve:
-        log_tail = np.minimum(0.0, self._tail.log_tail + math.log(self.trials))
-        return NullCurve("ln T", self._tail.observed, self._tail.values, log_tail)
+        winner = self._winner
+        log_tail = winner.corrected(winner.tail.log_tail)
+        return NullCurve("ln T", winner.observed, winner.tail.values, log_tail)
 
     def scores(self) -> Floats:
-        return self._posterior.scores(self.mixture.grid)
+        return self.scores_of(self.setting.pool.columns)[0]
 
     def scores_of(self, columns: Columns) -> list[Floats]:
-        return [self._posterior.scores(self._grid_of(columns))]
+        with one_thread():
+            return [self._best_fit.scores(columns)]
 
     def region(self) -> Region | None:
-        return self._region
+        with one_thread():
+            return self._best_fit.region
+
+    def difference(self) -> Difference | None:
+        return self._best_fit.difference() if self.region() else None
 
     def selection(self, columns: Columns) -> Selection | None:
-        if (region := self._region) is None:
+        if (region := self.region()) is None:
             return None
         passed = region.contains(columns)
         box = {name: within(columns[name], *ends) for name, ends in region.ranges.items()}
-        return Selection(passed, np.ones(len(passed), bool), box)
-
-    @cached_property
-    def _region(self) -> Region | None:
-        if (leading := self._posterior.leading_region()) is None:
-            return None
-        grid, ranges, cuts = self.mixture.grid, {}, []
-        for axis, weight in zip(leading.axes, leading.weights_by_axis(grid), strict=True):
-            if not grid.is_diagonal(axis):
-                name = self.names[axis.coordinate]
-                ranges[name] = printable_range(self.pool.columns[name], weight >= _INSIDE)
-                continue
-            diagonal = grid.diagonals[axis.coordinate - len(self.names)]
-            scales = {
-                self.names[feature]: Scale(grid.edges[feature], terms)
-                for feature, terms in zip(diagonal.features, diagonal.terms_by_code, strict=True)
-            }
-            sign = "-" if (axis.coordinate - len(self.names)) % 2 else "+"
-            label = f" {sign} ".join(f"z({name})" for name in scales)
-            combination = Combination(label, tuple(Term(1.0, (name,)) for name in scales), scales)
-            ends = printable_range(combination(self.pool.columns), weight >= _INSIDE)
-            cuts.append(Cut(combination, *ends))
-        return Region({x: ranges[x] for x in self.pool.columns if x in ranges}, tuple(cuts))
-
-    def _grid_of(self, columns: Columns) -> Grid:
-        grid = self.mixture.grid
-        return (
-            grid if columns is self.pool.columns else grid.recoded([columns[x] for x in self.names])
-        )
-
-
-def _all_subsets(count: int) -> dict[tuple[int, ...], float]:
-    """Each subset's share of the prior, unnormalised. Diagonals are numbered after the features."""
-    largest, planes = min(count, MAX_AXES), math.comb(count, 2)
-    return {
-        subset: size_share(size, count, largest)
-        for size in range(1, largest + 1)
-        for subset in combinations(range(count), size)
-    } | {
-        (count + 2 * plane, count + 2 * plane + 1): _ROTATED_SHARE / planes
-        for plane in range(planes)
-    }
+        return Selection(passed, np.ones(len(passed), bool), {} if region.cuts else box)

@@ -1,0 +1,60 @@
+"""Random counts of data events in the cells of a subset, for 32 pseudo-experiments at once."""
+
+import numpy as np
+
+from lookeverywhere.arrays import Ints
+from lookeverywhere.jit import compiled
+from lookeverywhere.methods.kernel.alternatives import LOG_STRENGTH_PRIORS, STRENGTHS
+from lookeverywhere.methods.kernel.lanes import ALL_LANES, LANES, count_marks
+from lookeverywhere.methods.kernel.subsets import Subset, outer_product
+
+_MOST_EVENTS_ONE_BY_ONE = 100  # in a fuller cell, 32 binomial numbers are cheaper
+
+
+def null_counts(subset: Subset, rng: np.random.Generator) -> Ints:
+    """As (cell, lane), if each event is data with the same chance."""
+    counts = np.zeros((len(subset.events), LANES), np.int32)
+    is_full = subset.events > _MOST_EVENTS_ONE_BY_ONE
+    _count_random_marks(np.where(is_full, 0, subset.events), subset.data_share, rng, counts)
+    full = subset.events[is_full, None]
+    counts[is_full] = rng.binomial(full, subset.data_share, (len(full), LANES))
+    return counts
+
+
+def signal_counts(subset: Subset, rng: np.random.Generator) -> Ints:
+    """As (cell, lane), with a region and a strength from the prior in each lane."""
+    counts, share = null_counts(subset, rng), subset.data_share
+    cumulative = np.cumsum(subset.weights, dtype=float)
+    regions = np.searchsorted(cumulative, rng.random(LANES) * cumulative[-1], side="right")
+    strengths = rng.choice(STRENGTHS, LANES, p=np.exp(LOG_STRENGTH_PRIORS))
+    for lane, (region, strength) in enumerate(zip(regions, strengths, strict=True)):
+        weights = outer_product(subset.profiles_of(region))
+        cells = np.flatnonzero(weights > 0)
+        # Raising the log-odds by x turns this share of the template events into data.
+        rise = share * np.expm1(subset.terms[region, 0, strength] * weights[cells], dtype=float)
+        template = subset.events[cells] - counts[cells, lane]
+        counts[cells, lane] += rng.binomial(template, rise / (1 + rise))
+    return counts
+
+
+@compiled
+def _count_random_marks(
+    events: Ints, data_share: float, rng: np.random.Generator, counts: Ints
+) -> None:
+    """Each random word gives the next binary digit of 32 uniform numbers.
+
+    A lane is decided at the first digit in which its number differs from `data_share`.
+    """
+    for cell in range(len(events)):
+        for _ in range(events[cell]):
+            below, undecided, digits_left = 0, ALL_LANES, data_share
+            while undecided and digits_left:
+                digits = int(rng.random() * (ALL_LANES + 1))
+                digits_left *= 2
+                if digits_left >= 1:
+                    digits_left -= 1
+                    below |= undecided & ~digits
+                    undecided &= digits
+                else:
+                    undecided &= ~digits
+            count_marks(counts, cell, np.uint32(below))

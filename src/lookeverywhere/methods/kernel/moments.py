@@ -1,0 +1,281 @@
+"""Neyman's smooth test: polynomials in the features' normal scores, and draws from them.
+
+A group of monomials, whitened on the pooled events, has scores v that are about N(0, 1) under the
+null. With a prior N(0, a) on their coefficients, its likelihood ratio is about
+
+    (1 + a)^(-k / 2) exp(a |v|^2 / (2 (1 + a))).
+
+T is the prior-weighted sum over groups and a. It is only an approximate likelihood ratio, so each
+draw's importance weight is corrected by the exact one of the coefficients that were drawn.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations, combinations_with_replacement
+
+import numpy as np
+from scipy import special
+
+from lookeverywhere.arrays import Bools, Floats, Ints
+from lookeverywhere.jit import compiled
+from lookeverywhere.methods.kernel.grid import Grid
+from lookeverywhere.methods.kernel.lanes import LANES
+from lookeverywhere.runner.runner import Runner
+
+Monomial = tuple[int, ...]  # its features, one for each factor
+
+_LARGEST_SCORE = 3.5  # single events beyond it are left to the regions in the tails
+_LEAST_VARIANCE = 0.01  # a direction with less is a copy of others, or holds few events
+_MOST_PAIRED_FEATURES = 30
+_EVENTS_PER_MONOMIAL = 8  # of the rarer kind, that a group needs
+# Each group gets the prior widths at which a difference would show with these significances.
+_SIGMAS = np.array([3.5, 5.5, 10.0])
+_LOG_WIDTH_PRIORS = np.log([0.5, 0.35, 0.15])
+_LEAST_CHANCE = 0.1  # of either mark under an alternative, relative to that under the null
+_BLOCK = 2048  # events whose monomials stay in cache
+
+
+def inverse_root(covariance: Floats) -> tuple[Floats, Floats]:
+    """One over the roots of the eigenvalues that are not negligible, and their eigenvectors."""
+    values, vectors = np.linalg.eigh(np.atleast_2d(covariance))
+    kept = values > _LEAST_VARIANCE
+    return values[kept] ** -0.5, vectors[:, kept]
+
+
+def monomial_groups(count: int) -> dict[tuple[Monomial, ...], float]:
+    """For `count` features, the groups of monomials and their shares of the prior."""
+    features = range(count)
+
+    def up_to(degree: int) -> list[Monomial]:
+        orders = range(1, degree + 1)
+        return [x for order in orders for x in combinations_with_replacement(features, order)]
+
+    means = up_to(1)
+    widths = [2 * mean for mean in means]
+    kinds: list[tuple[float, list[list[Monomial]]]] = [
+        (0.17, [[each] for each in means]),
+        (0.12, [[each] for each in widths]),
+        (0.06, [[(i,), (i, i)] for i in features]),
+        (0.17, [means]),
+        (0.05, [widths]),
+        (0.05, [means + widths]),
+    ]
+    if count <= _MOST_PAIRED_FEATURES:
+        kinds += [
+            (0.04, [[(i,) * order for order in range(1, 5)] for i in features]),
+            (0.12, [[pair] for pair in combinations(features, 2)]),
+            (0.15, [up_to(2)]),
+        ]
+    if 1 < count <= 5:
+        kinds.append((0.07, [up_to(4 if count == 2 else 3)]))
+    shares: dict[tuple[Monomial, ...], float] = {}
+    for share, groups in kinds:
+        for group in map(tuple, groups):
+            shares[group] = shares.get(group, 0.0) + share / len(groups)
+    return shares
+
+
+@dataclass(frozen=True, eq=False)
+class Monomials:
+    """Evaluates them on binned events. Each is an earlier one times one more score."""
+
+    factors: list[Monomial]
+    recipe: Ints  # (monomial, 2): the earlier monomial or -1, and the feature
+    scores: Floats  # (feature, code)
+
+    @classmethod
+    def of(cls, factors: set[Monomial], grid: Grid) -> "Monomials":
+        ordered = sorted(factors, key=lambda each: (len(each), each))
+        place = {each: index for index, each in enumerate(ordered)}
+        recipe = np.array([(place.get(each[:-1], -1), each[-1]) for each in ordered])
+        scores = np.zeros((len(grid.codes), max(len(x.events) for x in grid.coordinates)), "f4")
+        for row, coordinate in zip(scores, grid.coordinates, strict=True):
+            row[: len(coordinate.events)] = coordinate.normal_scores
+        return cls(ordered, recipe, scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE))
+
+    def blocks(self, codes: Ints) -> Iterator[tuple[slice, Floats]]:
+        """Some events at a time, and their values as (monomial, event)."""
+        for start in range(0, codes.shape[1], _BLOCK):
+            yield slice(start, start + _BLOCK), _evaluate(codes, start, self.recipe, self.scores)
+
+    def polynomials(self, codes: Ints, coefficients: Floats) -> Floats:
+        """Their values as (polynomial, event)."""
+        weights = coefficients.astype(np.float32)
+        return np.hstack([weights @ values for _, values in self.blocks(codes)])
+
+
+@dataclass(frozen=True, eq=False)
+class MomentMixture:
+    """Depends on the marks only through `data_share`, which is what makes the test valid."""
+
+    codes: Ints
+    monomials: Monomials
+    means: Floats  # of the monomials, over the pool
+    data_share: float
+    groups: list[tuple[Monomial, ...]]
+    whitening: Floats  # (score, monomial): from the sums of (mark - share) * monomial to v
+    starts: Ints  # each group's first score, and the number of all
+    widths: Floats  # (group, width): a
+    log_priors: Floats  # (group, width)
+
+    @classmethod
+    def build(cls, grid: Grid, sample: Ints, data_share: float) -> "MomentMixture | None":
+        """The whitening comes from the events in `sample`. None if the events are too few."""
+        events, shares = len(grid), monomial_groups(len(grid.codes))
+        monomials = Monomials.of({each for group in shares for each in group}, grid)
+        sums = sum(values.sum(axis=1).astype(float) for _, values in monomials.blocks(grid.codes))
+        means = np.asarray(sums) / events
+        blocks = monomials.blocks(np.ascontiguousarray(grid.codes[:, sample]))
+        centred = (values - means[:, None].astype(np.float32) for _, values in blocks)
+        covariance = sum((values @ values.T).astype(float) for values in centred) / len(sample)
+        place = {each: index for index, each in enumerate(monomials.factors)}
+        most = events * min(data_share, 1 - data_share) / _EVENTS_PER_MONOMIAL
+        rows = {}
+        for group in shares:
+            columns = [place[each] for each in group]
+            roots, vectors = inverse_root(np.asarray(covariance)[np.ix_(columns, columns)])
+            if 0 < len(roots) <= most:
+                rows[group] = np.zeros((len(roots), len(place)))
+                rows[group][:, columns] = (vectors * roots).T
+        if not rows:
+            return None
+        whitening = np.vstack([*rows.values()]) / math.sqrt(events * data_share * (1 - data_share))
+        sizes = np.array([len(each) for each in rows.values()])[:, None]
+        # A chi-square of k terms needs about this non-centrality for a significance Z.
+        widths = (_SIGMAS**2 + _SIGMAS * np.sqrt(2 * (sizes - 1))) / sizes
+        priors = np.array([shares[group] for group in rows])[:, None]
+        log_priors = np.log(priors / priors.sum()) + _LOG_WIDTH_PRIORS
+        starts = np.append(0, np.cumsum(sizes))
+        return cls(
+            grid.codes, monomials, means, data_share, [*rows], whitening, starts, widths, log_priors
+        )
+
+    def rows_of(self, group: int) -> slice:
+        return slice(self.starts[group], self.starts[group + 1])
+
+    def sums(self, is_data: Bools) -> Floats:
+        """By monomial, the sum over the events of (mark - share) times its centred value."""
+        total = np.zeros(len(self.means))
+        for rows, values in self.monomials.blocks(self.codes):
+            residuals = (is_data[rows] - self.data_share).astype(np.float32)
+            total += values @ residuals - self.means * residuals.sum(dtype=float)
+        return total
+
+    def chi_squares(self, sums: Floats) -> Floats:
+        """|v|^2 as (..., group)."""
+        return np.add.reduceat((sums @ self.whitening.T) ** 2, self.starts[:-1], axis=-1)
+
+    def log_terms(self, chi_squares: Floats) -> Floats:
+        """As (..., group, width)."""
+        gains = chi_squares[..., None] * self.widths / (1 + self.widths)
+        return self.log_priors + (gains - np.diff(self.starts)[:, None] * np.log1p(self.widths)) / 2
+
+    def log_statistic(self, chi_squares: Floats) -> Floats:
+        return special.logsumexp(self.log_terms(chi_squares), axis=(-2, -1))
+
+    def null_draws(self, _index: int, rng: np.random.Generator) -> Floats:
+        sums, _ = self._experiments(np.zeros((LANES, len(self.means))), rng)
+        return self.log_statistic(self.chi_squares(sums))
+
+    def signal_draws(
+        self, count: int, _ceiling: float, runner: Runner, name: str
+    ) -> tuple[Floats, Floats]:
+        batches = runner.run(name, self._signal_batch, math.ceil(count / LANES))
+        values, log_weights = batches.reshape(-1, 2)[:count].T
+        return values, log_weights
+
+    def log_weight(self, is_data: Bools, sums: Floats, rng: np.random.Generator) -> float:
+        """The data's, with coefficients drawn from their approximate posterior."""
+        log_terms = self.log_terms(self.chi_squares(sums))
+        group, width = _choose(log_terms, rng)
+        whitening, prior = self.whitening[self.rows_of(group)], self.widths[group, width]
+        shrink = prior / (1 + prior)
+        strengths = rng.normal(shrink * (whitening @ sums), math.sqrt(shrink))
+        coefficients, exact = strengths @ whitening, 0.0
+        for rows, values in self.monomials.blocks(self.codes):
+            chances = self._chances(coefficients[None], values)
+            exact += _log_ratios(chances, is_data[None, rows], self.data_share)[0]
+        approximate = coefficients @ sums - strengths @ strengths / 2
+        return float(approximate - exact - special.logsumexp(log_terms))
+
+    def _signal_batch(self, _index: int, rng: np.random.Generator) -> Floats:
+        coefficients, squares = np.empty((LANES, len(self.means))), np.empty(LANES)
+        for lane in range(LANES):
+            group, width = _choose(self.log_priors, rng)
+            whitening = self.whitening[self.rows_of(group)]
+            strengths = rng.normal(0, math.sqrt(self.widths[group, width]), len(whitening))
+            coefficients[lane], squares[lane] = strengths @ whitening, strengths @ strengths
+        sums, exact = self._experiments(coefficients, rng)
+        values = self.log_statistic(self.chi_squares(sums))
+        approximate = np.sum(coefficients * sums, axis=1) - squares / 2
+        return np.stack([values, approximate - exact - values], axis=1)
+
+    def _experiments(self, coefficients: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """For each lane, the `sums` of random marks and their exact log likelihood ratio."""
+        sums, log_ratios = np.zeros_like(coefficients), np.zeros(len(coefficients))
+        for _, values in self.monomials.blocks(self.codes):
+            chances = self._chances(coefficients, values)
+            words = rng.bit_generator.random_raw(chances.size // 2).view(np.uint32)
+            marks, residuals = _marks(chances, words.reshape(chances.shape), self.data_share)
+            sums += residuals @ values.T - np.outer(residuals.sum(axis=1), self.means)
+            log_ratios += _log_ratios(chances, marks, self.data_share)
+        return sums, log_ratios
+
+    def _chances(self, coefficients: Floats, values: Floats) -> Floats:
+        """That each event is data, as (lane, event): linear in the centred polynomial."""
+        share = self.data_share
+        slopes = share * (1 - share) * coefficients
+        chances = slopes.astype(np.float32) @ values
+        chances += (share - slopes @ self.means).astype(np.float32)[:, None]
+        return chances.clip(_LEAST_CHANCE * share, 1 - _LEAST_CHANCE * (1 - share), out=chances)
+
+
+def _choose(log_weights: Floats, rng: np.random.Generator) -> tuple[int, int]:
+    """A row and a column, with chances in proportion to the weights."""
+    place = int(np.argmax(log_weights + rng.gumbel(size=log_weights.shape)))
+    return divmod(place, log_weights.shape[1])
+
+
+@compiled
+def _evaluate(codes: Ints, start: int, recipe: Ints, scores: Floats) -> Floats:
+    values = np.empty((len(recipe), min(_BLOCK, codes.shape[1] - start)), np.float32)
+    for monomial in range(len(recipe)):
+        row, (earlier, feature) = values[monomial], recipe[monomial]
+        if earlier < 0:
+            table, own = scores[feature], codes[feature, start:]
+            for event in range(len(row)):
+                row[event] = table[own[event]]
+        else:
+            # The first monomials are the features' own scores, in order.
+            first, second = values[earlier], values[feature]
+            for event in range(len(row)):
+                row[event] = first[event] * second[event]
+    return values
+
+
+@compiled
+def _marks(chances: Floats, words: Ints, data_share: float) -> tuple[Bools, Floats]:
+    """From uniform 32-bit `words`: the marks, and each less the share."""
+    marks, residuals = np.empty(chances.shape, np.bool_), np.empty_like(chances)
+    for lane in range(len(chances)):
+        for event in range(chances.shape[1]):
+            mark = words[lane, event] < np.float64(chances[lane, event]) * 2.0**32
+            marks[lane, event] = mark
+            residuals[lane, event] = np.float32(mark) - np.float32(data_share)
+    return marks, residuals
+
+
+@compiled(fastmath=True)
+def _log_ratios(chances: Floats, marks: Bools, data_share: float) -> Floats:
+    """By lane. Products of 32 ratios cannot overflow, and save nearly all logarithms."""
+    totals = np.zeros(len(chances))
+    per_data, per_template = 1 / data_share, 1 / (1 - data_share)
+    for lane in range(len(chances)):
+        for start in range(0, chances.shape[1], 32):
+            some, their_marks, product = chances[lane, start : start + 32], marks[lane, start:], 1.0
+            for event in range(len(some)):
+                chance = np.float64(some[event])
+                product *= chance * per_data if their_marks[event] else (1 - chance) * per_template
+            totals[lane] += math.log(product)
+    return totals
