@@ -95,7 +95,8 @@ def test_another_runs_result_is_not_overwritten(result, tmp_path):
     other.save(tmp_path, overwrite=True)
     assert le.load(tmp_path) == other
     plots = {path.stem for path in tmp_path.glob("*.pdf")}
-    assert plots == {"feature-1", "region-1", "null"}
+    assert {"feature-1", "null"} <= plots
+    assert not any(name.endswith("-2") for name in plots)  # the first run's second feature
 
 
 def test_damaged_and_newer_results_are_named(result, tmp_path):

@@ -1,6 +1,7 @@
 """The scan's parts, each against a slow and direct calculation."""
 
 import math
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy import special, stats
 
 from lookeverywhere.methods.kernel import directions, ridges
 from lookeverywhere.methods.kernel.alternatives import LOG_STRENGTH_PRIORS, alternatives_for
-from lookeverywhere.methods.kernel.draws import null_counts
+from lookeverywhere.methods.kernel.draws import null_counts, permuted_marks
 from lookeverywhere.methods.kernel.regions import Regions
 from lookeverywhere.methods.kernel.search import KernelSearch
 from lookeverywhere.methods.kernel.smooth import Smooth
@@ -26,10 +27,6 @@ def finding_of(columns, data_events):
 
 def family_of(finding, kind):
     return next(x for x in finding.families if isinstance(x, kind) and not getattr(x, "view", None))
-
-
-def cells_of(grid, subset):
-    return grid.look_up(subset.axes, np.arange(len(subset.events), dtype="f4")).astype(int)
 
 
 def direct_psi(shifts, share):
@@ -63,7 +60,7 @@ def test_statistic_is_the_sum_over_regions_and_events(features):
         terms.append(special.logsumexp(ratios, b=subset.weights[index] / subset.weights.sum()))
         scores.append(weight)
     assert 0 < special.logsumexp(terms) - regions.observed + 1e-4 < 0.03
-    counts = np.bincount(cells_of(setting.grid, subset)[:90], minlength=len(subset.events))
+    counts = np.bincount(setting.grid.cells(subset.axes)[:90], minlength=len(subset.events))
     in_lanes = log_statistics(subset, np.repeat(counts.astype(np.int32)[:, None], 32, axis=1))
     assert in_lanes == pytest.approx(regions.observed, abs=1e-4)
     posterior_mean = special.softmax(terms) @ np.array(scores)
@@ -85,13 +82,22 @@ def test_null_counts_are_binomial_in_sparse_and_in_full_cells(data_events):
     assert pulls.sum(axis=1).var() == pytest.approx(counts.shape[1], rel=0.5)  # lanes differ
 
 
+def test_every_permutation_comes_equally_often():
+    rng = np.random.default_rng(0)
+    marks = np.array([permuted_marks(6, 2, rng) for _ in range(300)])
+    patterns = 2 ** np.arange(6) @ (marks[..., None] >> np.arange(32) & 1)
+    counts = np.unique(patterns, return_counts=True)[1]
+    assert len(counts) == math.comb(6, 2)
+    assert stats.chisquare(counts).pvalue > 1e-3
+
+
 def permuted_statistics(family, rng, batches):
     """ln T with the marks dealt anew to the events."""
     pool, sampler, values = family.setting.pool, family.sampler, []
     if isinstance(family, Smooth):
         table = np.hstack([block for _, block in sampler.monomials.blocks(sampler.codes)]).T
     else:
-        cells = [cells_of(family.grid, subset) for subset in sampler.subsets]
+        cells = [family.grid.cells(subset.axes) for subset in sampler.subsets]
     for _ in range(batches):
         data = np.array([rng.choice(len(pool), pool.data_events, False) for _ in range(32)])
         if isinstance(family, Smooth):
@@ -117,7 +123,9 @@ def test_importance_sampling_agrees_with_permutations(kind, data, template):
     for level in (0.3, 1e-2, 1e-3):
         observed = np.quantile(permuted, 1 - level)
         if level > 0.1:
-            null = np.ravel([family.sampler.null_draws(0, rng) for _ in range(200)])
+            # As in a large sample, whose subsets get independent counts.
+            sampler = replace(family.sampler, cells=None) if kind is Regions else family.sampler
+            null = np.ravel([sampler.null_draws(0, rng) for _ in range(200)])
             pvalue = np.mean(null >= observed)
         else:
             tail = sampled_tail(family.sampler, observed, -observed, 8000, Runner(0), "")

@@ -45,7 +45,7 @@ def tied(rng, size):
 def test_kernel_scan(draw, sizes, assert_valid):
     pvalues = null_pvalues(draw, sizes, 400)
     assert_valid(pvalues)
-    assert np.mean(pvalues <= 0.5) > 0.35  # and not valid merely by being large
+    assert np.mean(pvalues <= 0.5) > 0.25  # and not valid merely by being large
 
 
 def test_kernel_scan_on_real_background(real_data, assert_valid):

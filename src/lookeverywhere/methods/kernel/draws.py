@@ -38,23 +38,54 @@ def signal_counts(subset: Subset, rng: np.random.Generator) -> Ints:
 
 
 @compiled
-def _count_random_marks(
-    events: Ints, data_share: float, rng: np.random.Generator, counts: Ints
-) -> None:
-    """Each random word gives the next binary digit of 32 uniform numbers.
+def _random_marks(data_share: float, rng: np.random.Generator) -> int:
+    """One event's, as the bits of a word. Each random word gives a binary digit of 32 uniforms.
 
     A lane is decided at the first digit in which its number differs from `data_share`.
     """
+    below, undecided, digits_left = 0, ALL_LANES, data_share
+    while undecided and digits_left:
+        digits = int(rng.random() * (ALL_LANES + 1))
+        digits_left *= 2
+        if digits_left >= 1:
+            digits_left -= 1
+            below |= undecided & ~digits
+            undecided &= digits
+        else:
+            undecided &= ~digits
+    return below
+
+
+@compiled
+def _count_random_marks(
+    events: Ints, data_share: float, rng: np.random.Generator, counts: Ints
+) -> None:
     for cell in range(len(events)):
         for _ in range(events[cell]):
-            below, undecided, digits_left = 0, ALL_LANES, data_share
-            while undecided and digits_left:
-                digits = int(rng.random() * (ALL_LANES + 1))
-                digits_left *= 2
-                if digits_left >= 1:
-                    digits_left -= 1
-                    below |= undecided & ~digits
-                    undecided &= digits
-                else:
-                    undecided &= ~digits
-            count_marks(counts, cell, np.uint32(below))
+            count_marks(counts, cell, np.uint32(_random_marks(data_share, rng)))
+
+
+@compiled
+def permuted_marks(events: int, data_events: int, rng: np.random.Generator) -> Ints:
+    """A word per event. Independent marks are flipped at random until each lane has the total."""
+    marks, totals = np.empty(events, np.uint32), np.zeros((1, LANES), np.int32)
+    for event in range(events):
+        marks[event] = _random_marks(data_events / events, rng)
+        count_marks(totals, 0, marks[event])
+    for lane in range(LANES):
+        surplus = totals[0, lane] - data_events
+        while surplus:
+            event = int(rng.random() * events)
+            if (marks[event] >> lane & 1) == (surplus > 0):
+                marks[event] ^= 1 << lane
+                surplus -= np.sign(surplus)
+    return marks
+
+
+@compiled
+def counts_of(marks: Ints, cells: Ints, cell_count: int) -> Ints:
+    """As (cell, lane), for events that have these `marks` and `cells`."""
+    counts = np.zeros((cell_count, LANES), np.int32)
+    for event in range(len(marks)):
+        count_marks(counts, cells[event], marks[event])
+    return counts

@@ -90,9 +90,9 @@ class Grid:
         _count(self.codes, *_offsets(axes), is_data, counts)
         return counts[:, 0] + counts[:, 1], counts[:, 1]
 
-    def look_up(self, axes: Sequence[Axis], by_cell: Floats) -> Floats:
-        """For each event, the value of its cell."""
-        return _look_up(self.codes, *_offsets(axes), by_cell)
+    def cells(self, axes: Sequence[Axis]) -> Ints:
+        """Each event's place in the flattened cells of `axes`."""
+        return _cells(self.codes, 0, len(self), *_offsets(axes))
 
 
 def _coordinate(index: int, ordered: Array, resolutions: Sequence[Resolution]) -> Coordinate:
@@ -133,8 +133,8 @@ def _offsets(axes: Sequence[Axis]) -> tuple[Ints, Ints]:
 
 
 @compiled
-def _cells_from(start: int, codes: Ints, coordinates: Ints, offsets: Ints) -> Ints:
-    cells = np.zeros(min(_BLOCK, codes.shape[1] - start), np.uint32)
+def _cells(codes: Ints, start: int, most: int, coordinates: Ints, offsets: Ints) -> Ints:
+    cells = np.zeros(min(most, codes.shape[1] - start), np.uint32)
     for axis in range(len(coordinates)):
         row, offset = codes[coordinates[axis], start:], offsets[axis]
         for event in range(len(cells)):
@@ -145,16 +145,6 @@ def _cells_from(start: int, codes: Ints, coordinates: Ints, offsets: Ints) -> In
 @compiled
 def _count(codes: Ints, coordinates: Ints, offsets: Ints, is_data: Bools, counts: Ints) -> None:
     for start in range(0, len(is_data), _BLOCK):
-        cells, marks = _cells_from(start, codes, coordinates, offsets), is_data[start:]
+        cells, marks = _cells(codes, start, _BLOCK, coordinates, offsets), is_data[start:]
         for event in range(len(cells)):
             counts[cells[event], np.uint8(marks[event])] += 1
-
-
-@compiled
-def _look_up(codes: Ints, coordinates: Ints, offsets: Ints, by_cell: Floats) -> Floats:
-    values = np.empty(codes.shape[1], np.float32)
-    for start in range(0, len(values), _BLOCK):
-        cells, block = _cells_from(start, codes, coordinates, offsets), values[start:]
-        for event in range(len(cells)):
-            block[event] = by_cell[cells[event]]
-    return values

@@ -10,8 +10,13 @@ from functools import partial
 
 import numpy as np
 
-from lookeverywhere.arrays import Floats
-from lookeverywhere.methods.kernel.draws import null_counts, signal_counts
+from lookeverywhere.arrays import Floats, Ints
+from lookeverywhere.methods.kernel.draws import (
+    counts_of,
+    null_counts,
+    permuted_marks,
+    signal_counts,
+)
 from lookeverywhere.methods.kernel.lanes import LANES
 from lookeverywhere.methods.kernel.statistic import log_statistics
 from lookeverywhere.methods.kernel.subsets import Subset
@@ -24,13 +29,21 @@ class Mixture:
 
     subsets: list[Subset]
     shares: Floats  # of the prior, by subset
+    cells: list[Ints] | None  # by subset, each event's: given if null draws are permutations
 
     def null_draws(self, _index: int, rng: np.random.Generator) -> Floats:
-        """With independent counts in each subset, which can only raise the largest T.
+        """From permutations, or else from counts that are independent between the subsets.
 
-        That is Harris's inequality: every T rises with every mark.
+        Those can only raise the largest T, by Harris's inequality: each T rises with each mark.
         """
-        by_subset = [log_statistics(subset, null_counts(subset, rng)) for subset in self.subsets]
+        if self.cells is None:
+            counts = (null_counts(subset, rng) for subset in self.subsets)
+        else:
+            events = len(self.cells[0])
+            marks = permuted_marks(events, round(self.subsets[0].data_share * events), rng)
+            pairs = zip(self.subsets, self.cells, strict=True)
+            counts = (counts_of(marks, cells, len(subset.events)) for subset, cells in pairs)
+        by_subset = list(map(log_statistics, self.subsets, counts))
         return np.max(by_subset + np.log(self.shares)[:, None], axis=0)
 
     def signal_draws(

@@ -23,6 +23,7 @@ from lookeverywhere.results.region import Combination, Cut, Region, printable_ra
 from lookeverywhere.samples.pool import Columns, Pool
 from lookeverywhere.stats.counting import with_tolerance
 
+_MOST_PERMUTED_EVENTS = 200_000  # with more, counts per cell are much faster
 _LOG_NEGLIGIBLE = -12.0  # a subset's part of the posterior that the scores can leave out
 
 
@@ -61,7 +62,10 @@ class Regions(Family):
         ]
         parts = np.array([*shares.values()]) * [subset.total_weight > 0 for subset in subsets]
         kept = np.flatnonzero(parts)
-        self.sampler = Mixture([subsets[i] for i in kept], parts[kept] / parts[kept].sum())
+        # With a tolerance the worst case is independent marks, whose total is not the data's.
+        is_permuted = len(grid) <= _MOST_PERMUTED_EVENTS and not setting.tolerance
+        cells = [grid.cells(subsets[i].axes) for i in kept] if is_permuted else None
+        self.sampler = Mixture([subsets[i] for i in kept], parts[kept] / parts.sum(), cells)
         found = runner.map(
             lambda i: Posterior.of(subsets[i], parts[i] / parts.sum(), counts[i][1]), kept
         )
@@ -116,7 +120,7 @@ class Regions(Family):
         likely = [x for x in self.posteriors if x.log_total > self.observed + _LOG_NEGLIGIBLE]
         for each in likely:
             log_total = special.logsumexp([other.log_total for other in likely])
-            scores += grid.look_up(each.subset.axes, each.mean_weights(log_total))
+            scores += each.mean_weights(log_total).take(grid.cells(each.subset.axes))
         return scores
 
     @cached_property

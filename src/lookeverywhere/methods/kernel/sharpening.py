@@ -22,7 +22,7 @@ def codes_inside(
 ) -> list[Bools]:
     """By axis and code, whether it lies in the region of `profiles` once that is sharpened."""
     by_code = [profile[axis.bin_of_code] for axis, profile in zip(axes, profiles, strict=True)]
-    near = np.flatnonzero(grid.look_up(axes, outer_product(profiles)) > 0)
+    near = np.flatnonzero((outer_product(profiles) > 0).take(grid.cells(axes)))
     if len(near) <= _MOST_EVENTS:
         codes = [grid.codes[axis.coordinate, near] for axis in axes]
         residuals = is_data[near] - data_share
