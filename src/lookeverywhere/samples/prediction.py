@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from lookeverywhere.arrays import Array, Floats, Ints
+from lookeverywhere.arrays import Array, Bools, Floats, Ints
 from lookeverywhere.errors import InputError
 from lookeverywhere.events import Events
 from lookeverywhere.files.reader import Adjust, Names, Source, Weights, column_names, split_names
@@ -23,6 +23,7 @@ class Prediction:
     simulations: list[Simulation]
     names: tuple[str, ...]  # of the features, which each file may spell in its own case
     shown: tuple[str, ...] | None = None  # those that `at` gives, if not all
+    kept: Bools | None = None  # by row, the events that it gives, if not all
 
     @property
     def processes(self) -> list[Process]:
@@ -64,6 +65,8 @@ class Prediction:
                 for x, start in zip(parts, self.starts, strict=False)
             ]
         )
+        if self.kept is not None:
+            joined = joined.take(self.kept[joined.input_rows])
         source = joined.source if len(parts) == 1 else "the prediction"
         columns = dict(zip(self.names, joined.columns.values(), strict=True))
         return replace(joined, columns=columns, source=source).only(self.shown or self.names)

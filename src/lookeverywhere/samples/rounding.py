@@ -40,17 +40,19 @@ class Grid:
         return self.step * float(self.base) ** np.floor(np.log(size) / math.log(self.base))
 
     def rounded(self, values: Floats, rounding: Callable[[Floats], Floats] = np.rint) -> Floats:
-        steps = self.steps(values)
         # Divided by a whole number where that is possible, since 3 * 0.1 is not 0.3.
+        per_unit = 1 / self.steps(values)
         per_unit = np.where(
-            np.isclose(np.rint(1 / steps) * steps, 1, 1e-12, 0), np.rint(1 / steps), 1 / steps
+            abs(np.rint(per_unit) / per_unit - 1) < 1e-12, np.rint(per_unit), per_unit
         )
         return rounding((values - self.offset) * per_unit) / per_unit + self.offset
 
     def holds(self, values: Floats) -> Bools:
         """Which values lie on the grid, to single precision."""
-        allowed = np.minimum(2e-7 * (np.abs(values) + abs(self.offset)), 0.1 * self.steps(values))
-        return np.abs(self.rounded(values) - values) <= allowed
+        steps = self.steps(values)
+        places = (values - self.offset) / steps
+        allowed = np.minimum(2e-7 * (np.abs(values) + abs(self.offset)) / steps, 0.1)
+        return np.abs(places - np.rint(places)) <= allowed
 
 
 def probe_of(values: Array) -> Floats:
@@ -65,24 +67,28 @@ def grid_of(probe: Floats) -> Grid | None:
     if len(values) < 3:
         return None
     some = values[:: 1 + len(values) // 20]  # which rule most grids out at once
-    fitting = [x for x in _grids(values) if x.holds(some).all() and x.holds(values).all()]
-    return max(fitting, key=lambda grid: _typical_step(grid, values), default=None)
+
+    def fits(grid: Grid) -> bool:
+        return bool(grid.holds(some).all() and grid.holds(values).all())
+
+    # A number of significant digits can fit only if the largest does.
+    kinds = (kind for kind in _kinds(values) if kind[-1].base is None or fits(kind[-1]))
+    fitting = [next(filter(fits, kind), None) for kind in kinds]
+    return max(filter(None, fitting), key=lambda grid: _typical_step(grid, values), default=None)
 
 
-def _grids(values: Floats) -> Iterator[Grid]:
-    finest = Grid(1e-5, base=10)  # six digits, as printf writes them
-    if finest.holds(values[:: 1 + len(values) // 20]).all():
-        yield from (Grid(10.0**-digits, base=10) for digits in range(1, 6))
-    yield from (Grid(10.0**-decimals) for decimals in range(7))
-    if not (values.astype(np.float32).view(np.uint32) & 0x7F).any():
-        yield from (Grid(2.0**-bits, base=2) for bits in range(3, 17))
+def _kinds(values: Floats) -> Iterator[list[Grid]]:
+    """Each from coarse to fine."""
+    yield [Grid(10.0**-decimals) for decimals in range(7)]
+    yield [Grid(10.0**-digits, base=10) for digits in range(1, 6)]  # up to six, as printf writes
+    yield [Grid(2.0**-bits, base=2) for bits in range(3, 17)]
     # Any other step: the least gap, made precise over the whole range.
     gaps = np.diff(values)
     step = (values[-1] - values[0]) / np.rint(gaps / gaps.min()).sum()
     if len(values) >= 5 and step > 1e-5 * np.abs(values).max():
         step = float(f"{step:.6g}") if abs(float(f"{step:.4g}") / step - 1) < 2e-6 else step
         nearest = values[np.abs(values).argmin()]
-        yield Grid(step, round(nearest / step % 1, 4) % 1 * step)
+        yield [Grid(step, round(nearest / step % 1, 4) % 1 * step)]
 
 
 def _typical_step(grid: Grid | None, values: Floats) -> float:
@@ -97,6 +103,9 @@ class _Mismatch:
 
 
 def _mismatch(probes: dict[str, Floats], precisions: set[Any]) -> _Mismatch | None:
+    first, *others = map(np.unique, probes.values())
+    if len(precisions) == 1 and all(np.array_equal(first, other) for other in others):
+        return None
     grids = {role: grid_of(probe) for role, probe in probes.items()}
     for coarse in sorted(probes, key=lambda role: -_typical_step(grids[role], probes[role])):
         if (grid := grids[coarse]) is None:
