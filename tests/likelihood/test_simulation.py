@@ -214,3 +214,14 @@ def test_no_events_exclude_a_signal_of_uncertain_size_by_its_gamma_average(simul
     signal = {"events": [1.0], "variance": [1 / simulated]}
     limit = le.significance([1e-3], signal, observed=[0], histograms=True, limit=True).limit
     assert limit.observed == pytest.approx(simulated * (20 ** (1 / simulated) - 1), rel=1e-3)
+
+
+def test_the_quoted_luminosity_allows_for_missed_events():
+    rng = np.random.default_rng(0)
+    samples = [rng.beta(1, 4, 20_000), rng.beta(1, 30, 1000)], rng.beta(8, 1, 5000)
+
+    def at(factor):
+        yields = {"background_yield": [2000 * factor, 1000 * factor], "signal_yield": 20 * factor}
+        return le.significance(*samples, **yields)
+
+    assert at(at(1).luminosity_factors["5"]).expected_significance == pytest.approx(5, abs=0.05)

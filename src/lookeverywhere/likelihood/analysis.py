@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -40,9 +41,12 @@ def analyse(
     # The exact median of the simple test, reduced as the nuisances reduce the Asimov value.
     to_median = llr.expected / plain["binned_asimov"] if has_signal else 0.0
     with_nuisances = float(expected.asimov_significance(model))
-    median = to_median * expected.with_allowances(model)
+    may_miss = model.missed_variance.any()
+    median = to_median * (expected.with_allowances(model) if may_miss else with_nuisances)
     what_if = to_median * expected.known_significance(model, 1.0, expected.WHAT_IF_SHIFTS)
     factors = expected.luminosity_factors(model, TARGETS) if has_signal else [math.inf] * 2
+    if median < 0.98 * to_median * with_nuisances:
+        factors = [*map(partial(expected.raised_for_missed_events, model), TARGETS, factors)]
     log_pvalue, kind = (None, None) if observed is None else observed_pvalue(model, observed)
     return SignificanceResult(
         expected_significance=median,

@@ -60,7 +60,7 @@ def missed_weights(fine: Histogram, starts: Ints, has_events: bool) -> Floats:
     """
     own = fine.joined(starts).heavy_weights
     filled, weights = np.flatnonzero(own), fine.heavy_weights
-    if not len(filled):
+    if not len(filled) or own.min() >= (1 - 1e-9) * own.max():
         return own
     log_step = np.abs(np.diff(np.log(weights[weights > 0]))).max(initial=0)
     # A histogram shows only variance over yield, in which light events dilute the step.

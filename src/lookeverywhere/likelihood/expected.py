@@ -40,7 +40,7 @@ def with_allowances(model: Model) -> float:
     plain = float(asimov_significance(model.without_missed_events()))
     if not (plain and model.missed_variance.any()):
         return plain
-    test = CountingTest(Likelihood.of(model.without_missed_events()), 1.0)
+    test = CountingTest(Likelihood.of(replace(model, backgrounds=(), signal_statistics=False)), 1.0)
     null = test.counts(0.0)
     total = float(test.weights @ (model.background + model.signal))
 
@@ -74,6 +74,18 @@ def luminosity_factors(model: Model, targets: tuple[int, ...]) -> list[float]:
     start = np.minimum(2 * np.log(reachable / max(now, 1e-9)), math.log(most))
     factors = np.exp(solve(shortfall, start, slope=0.5, high=math.log(most), tolerance=1e-5))
     return [*factors.tolist(), *[math.inf] * (len(targets) - len(reachable))]
+
+
+def raised_for_missed_events(model: Model, target: int, factor: float) -> float:
+    """The luminosity factor, from `factor` up, at which `with_allowances` reaches `target`."""
+
+    def shortfall(log_factor: Floats | float) -> Floats:
+        return np.array(with_allowances(model.at_luminosity(math.exp(log_factor))) / target - 1)
+
+    low = math.log(factor)
+    if math.isinf(factor) or shortfall(high := low + math.log(1e4)) < 0:
+        return math.inf
+    return math.exp(solve(shortfall, low, slope=0.2, low=low, high=high, tolerance=1e-3))
 
 
 def simulation_factor(model: Model, now: float) -> float | None:

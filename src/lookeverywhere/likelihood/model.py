@@ -29,6 +29,27 @@ class Model(Templates):
     def without_missed_events(self) -> Self:
         return replace(self, backgrounds=())
 
+    def at_luminosity(self, factor: float) -> Self:
+        """The same simulated events, each standing for `factor` times as many."""
+        processes = tuple(
+            replace(
+                one,
+                events=factor * one.events,
+                variance=factor**2 * one.variance,
+                missed_weights=factor * one.missed_weights,
+            )
+            for one in self.backgrounds
+        )
+        return replace(
+            self,
+            background=factor * self.background,
+            background_variance=factor**2 * self.background_variance,
+            heavy_weights=factor * self.heavy_weights,
+            signal=factor * self.signal,
+            signal_variance=factor**2 * self.signal_variance,
+            backgrounds=processes,
+        )
+
     @property
     def has_nuisances(self) -> bool:
         return (
