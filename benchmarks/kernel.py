@@ -1,6 +1,5 @@
-"""The kernel scan: its p-value against brute force, its sensitivity, and its speed."""
+"""The kernel scan: its sensitivity and its speed."""
 
-import math
 import sys
 import tempfile
 import time
@@ -11,42 +10,13 @@ import numpy as np
 import pandas as pd
 from bdt import pseudo_experiment, scikit_learn
 from common import lhco_pools, measure_process, print_table, run_parts, seconds
+from signals import BROAD, COMPACT, NPLM, median_significance
 from threadpoolctl import threadpool_limits
 
 import lookeverywhere as le
-from lookeverywhere.methods.kernel.mixture import sample_tail
-from lookeverywhere.methods.registry import make_method
-from lookeverywhere.options import MethodOptions
-from lookeverywhere.runner.runner import Runner, available_cores
-from lookeverywhere.samples.pool import Pool
 
-RUNNER = Runner(0, available_cores())
 EVENTS = 80_000
-
-
-def brute_force_rows():
-    for data, template, features, batches, levels in [
-        (500, 500, 2, 200_000, (1e-2, 1e-3, 1e-4, 1e-5)),
-        (EVENTS, EVENTS, 4, 2000, (1e-2, 1e-3)),
-    ]:
-        columns = dict(enumerate(le.datasets.gaussian(data + template, features, rng=0).T))
-        pool = Pool({str(name): column for name, column in columns.items()}, data)
-        mixture = make_method(MethodOptions()).run(pool, RUNNER).mixture
-        permuted, independent = (
-            RUNNER.run("batches", partial(mixture.null_draws, total), batches).ravel()
-            for total in (data, None)
-        )
-        for level in levels:
-            observed = np.quantile(permuted, 1 - level)
-            tail = sample_tail(mixture, observed, data, 20_000, RUNNER, "")
-            sampled, same_null = math.exp(tail.pvalue.log), np.mean(independent >= observed)
-            sample = f"{data:,} + {template:,}, {features} features"
-            yield sample, f"{len(permuted):,}", level, float(same_null), sampled, sampled / level
-
-
-def brute_force():
-    header = ["sample", "draws", "permutations", "independent marks", "sampled p", "ratio"]
-    print_table("Importance sampling against brute force", header, brute_force_rows())
+REPEATS = 60
 
 
 def with_noise(pool, count, seed):
@@ -54,49 +24,43 @@ def with_noise(pool, count, seed):
     return pool.assign(**{f"noise{index}": column for index, column in enumerate(noise)})
 
 
-def gaussian_signals():
-    rng = np.random.default_rng(0)
-    along = rng.normal(size=20_000)
-    ridge = np.stack([along, along + rng.normal(0, 0.05, 20_000)], axis=1)
-    yield "140 at (1.5, 1), width 0.1", 140, rng.normal([1.5, 1], 0.1, (20_000, 2))
-    yield "60 at (0.3, -0.5), width 0.02", 60, rng.normal([0.3, -0.5], 0.02, (20_000, 2))
-    yield "60 at (2, 2, 2, 2), width 0.5", 60, rng.normal(2, 0.5, (20_000, 4))
-    yield "450 on the diagonal, width 0.05", 450, ridge
-
-
-def band_rows(name, background, signal, events, levels, repeats):
-    study = le.inject(
-        background, signal, events=events, signal_events=levels, repeats=repeats, rng=0
-    )
+def lhco_rows(noise, levels):
+    pools = (with_noise(pool, noise, seed) for seed, pool in enumerate(lhco_pools(), start=1))
+    study = le.inject(*pools, events=EVENTS, signal_events=levels, repeats=REPEATS, rng=0)
     band = study.curves[0].significance
     for level, median, low, high in zip(levels, band.median, band.low, band.high, strict=True):
-        yield name, level, repeats, median, f"{low:.1f} to {high:.1f}"
+        yield 4 + noise, level, median, f"{low:.1f} to {high:.1f}"
 
 
-def sensitivity_rows():
-    background, signal = lhco_pools()
-    yield from band_rows("LHC Olympics", background, signal, EVENTS, [225, 310], 40)
-    for name, events, pool in gaussian_signals():
-        gaussian = le.datasets.gaussian(500_000, pool.shape[1], rng=1)
-        yield from band_rows(f"Gaussian, {name}", gaussian, pool, 25_000, [events], 40)
+RESULTS = ["median global Z", "68 % of repeats"]
 
 
-def many_feature_rows():
-    background, signal = lhco_pools()
-    for noise in (6, 26):
-        pools = with_noise(background, noise, 1), with_noise(signal, noise, 2)
-        yield from band_rows(f"LHC Olympics, {noise} noise features", *pools, EVENTS, [300], 40)
-
-
-SENSITIVITY_HEADER = ["sample", "signal events", "repeats", "median global Z", "68 % of repeats"]
-
-
-def sensitivity():
-    print_table("Sensitivity", SENSITIVITY_HEADER, sensitivity_rows())
+def lhco():
+    rows = lhco_rows(0, [170, 190, 225, 310])
+    print_table("LHC Olympics", ["features", "signal events", *RESULTS], rows)
 
 
 def many_features():
-    print_table("Sensitivity with many features", SENSITIVITY_HEADER, many_feature_rows())
+    rows = (row for noise in (6, 26) for row in lhco_rows(noise, [300]))
+    print_table("LHC Olympics with noise", ["features", "signal events", *RESULTS], rows)
+
+
+def compact():
+    rows = ((name, *median_significance(draw, REPEATS)) for name, draw in COMPACT.items())
+    print_table("Compact signals", ["signal", *RESULTS], rows)
+
+
+def broad():
+    rows = ((name, *median_significance(draw, REPEATS)) for name, draw in BROAD.items())
+    print_table("Tails, distortions and ridges", ["signal", *RESULTS], rows)
+
+
+def nplm():
+    rows = (
+        (name, *median_significance(draw, 200), published)
+        for name, (draw, published) in NPLM.items()
+    )
+    print_table("The cases of the NPLM paper", ["signal", *RESULTS, "NPLM"], rows)
 
 
 def speed_cases():
@@ -147,5 +111,16 @@ def speed():
     print_table("Speed of a whole search", header, speed_rows())
 
 
+def large():
+    """Run it with PYTHONPATH set to another release's source to compare the two."""
+    events, rows = 10_000_000, []
+    le.search(le.datasets.dijets(5000, 200, rng=0), le.datasets.dijets(5000, rng=1), rng=0)
+    for signal in (events // 200, 0):
+        samples = le.datasets.dijets(events, signal, rng=1), le.datasets.dijets(events, rng=0)
+        search = partial(le.search, *samples, rng=0, jobs=1)
+        rows.append((signal, seconds(search, 1, time.process_time)))
+    print_table("Ten million against ten million", ["signal events", "CPU s"], rows)
+
+
 if __name__ == "__main__":
-    run_parts([brute_force, sensitivity, many_features, speed])
+    run_parts([lhco, many_features, compact, broad, nplm, speed, large])

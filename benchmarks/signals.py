@@ -2,7 +2,38 @@
 
 import numpy as np
 
+from lookeverywhere.methods.registry import make_method
+from lookeverywhere.options import MethodOptions
+from lookeverywhere.runner.runner import Runner, available_cores
+from lookeverywhere.samples.pool import Pool
+from lookeverywhere.stats.tails import significance_of
+
 EVENTS = 20_000
+
+
+def repeated(experiment, repeats):
+    """`experiment(rng)` for seeds 0, 1, 2, ..., on all cores."""
+    runner = Runner(0, available_cores())
+    return np.array(
+        runner.map(lambda seed: experiment(np.random.default_rng(seed)), range(repeats))
+    )
+
+
+def finding_of(data, template, rng, **options):
+    """What `search` computes, without its checks of the input and its description."""
+    pool = Pool.of(*({f"x{i}": x for i, x in enumerate(each.T)} for each in (data, template)))
+    return make_method(MethodOptions(**options)).run(pool, Runner.within_toy(rng))
+
+
+def search_significance(data, template, rng, **options):
+    return significance_of(finding_of(data, template, rng, **options).pvalue.log)
+
+
+def median_significance(draw, repeats, test=search_significance):
+    """The median, and the range of 68 % of the repeats. A deficit counts as 0 sigma."""
+    values = np.maximum(0, repeated(lambda rng: test(*draw(rng), rng), repeats))
+    median, low, high = np.quantile(values, [0.5, 0.16, 0.84])
+    return float(median), f"{low:.1f} to {high:.1f}"
 
 
 def gaussian(features, change, events=EVENTS):

@@ -32,6 +32,14 @@ def event_cumulant(shift: Any, data_share: float) -> Any:
     return np.log1p(data_share * np.expm1(shift)) - data_share * shift
 
 
+def log_sum(log_terms: Any, axis: int | tuple[int, ...] | None = None) -> Floats:
+    """As SciPy's `logsumexp`, whose overhead would be a tenth of a small search."""
+    largest = np.max(log_terms, axis, initial=-np.inf, keepdims=True)
+    # The floor avoids denormal numbers, which are slow.
+    scaled = np.exp(np.maximum(log_terms - largest, -40)).sum(axis)
+    return np.squeeze(largest, axis) + np.log(np.maximum(scaled, 1))
+
+
 @dataclass(frozen=True, eq=False)
 class Alternatives:
     """With g as a polynomial, psi follows from a region's sums S_m of w^m over the events."""

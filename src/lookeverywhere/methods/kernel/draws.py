@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from lookeverywhere.arrays import Ints
+from lookeverywhere.arrays import Floats, Ints
 from lookeverywhere.jit import compiled
 from lookeverywhere.methods.kernel.alternatives import LOG_STRENGTH_PRIORS, STRENGTHS
+from lookeverywhere.methods.kernel.grid import shape_of
 from lookeverywhere.methods.kernel.lanes import ALL_LANES, LANES, count_marks
 from lookeverywhere.methods.kernel.subsets import Subset, outer_product
 
@@ -24,17 +25,32 @@ def null_counts(subset: Subset, rng: np.random.Generator) -> Ints:
 def signal_counts(subset: Subset, rng: np.random.Generator) -> Ints:
     """As (cell, lane), with a region and a strength from the prior in each lane."""
     counts, share = null_counts(subset, rng), subset.data_share
-    cumulative = np.cumsum(subset.weights, dtype=float)
-    regions = np.searchsorted(cumulative, rng.random(LANES) * cumulative[-1], side="right")
     strengths = rng.choice(STRENGTHS, LANES, p=np.exp(LOG_STRENGTH_PRIORS))
-    for lane, (region, strength) in enumerate(zip(regions, strengths, strict=True)):
-        weights = outer_product(subset.profiles_of(region))
-        cells = np.flatnonzero(weights > 0)
+    places = np.arange(len(counts)).reshape(shape_of(subset.axes))
+    for lane, region in enumerate(_draw_regions(subset.weights, rng.random(LANES))):
+        profiles = subset.profiles_of(region)
+        cells = places[np.ix_(*(profile > 0 for profile in profiles))].ravel()
+        weights = outer_product([profile[profile > 0] for profile in profiles])
         # Raising the log-odds by x turns this share of the template events into data.
-        rise = share * np.expm1(subset.terms[region, 0, strength] * weights[cells], dtype=float)
+        rise = share * np.expm1(subset.terms[region, 0, strengths[lane]] * weights, dtype=float)
         template = subset.events[cells] - counts[cells, lane]
         counts[cells, lane] += rng.binomial(template, rise / (1 + rise))
     return counts
+
+
+@compiled
+def _draw_regions(weights: Floats, uniforms: Floats) -> Ints:
+    """By inverting the cumulative sum, which is never stored."""
+    total = 0.0
+    for weight in weights:
+        total += weight
+    regions, region, cumulative = np.empty(len(uniforms), np.int64), -1, 0.0
+    for place in np.argsort(uniforms):
+        while cumulative <= uniforms[place] * total:
+            region += 1
+            cumulative += weights[region]
+        regions[place] = region
+    return regions
 
 
 @compiled

@@ -43,10 +43,8 @@ class Setting:
     def sample(self) -> Ints:
         """Enough events to estimate covariances. They are random, since the order is the marks."""
         events = len(self.grid)
-        if events <= _SAMPLE_EVENTS:
-            return np.arange(events)
         rng = self.runner.stream(f"sample{self.label}")
-        return np.sort(rng.integers(events, size=_SAMPLE_EVENTS))
+        return rng.choice(events, min(events, _SAMPLE_EVENTS), replace=False)
 
     def scale(self, feature: int) -> Scale:
         """From a feature's values to their normal scores."""

@@ -19,16 +19,20 @@ from scipy import special
 
 from lookeverywhere.arrays import Bools, Floats, Ints
 from lookeverywhere.jit import compiled
+from lookeverywhere.methods.kernel.alternatives import log_sum
 from lookeverywhere.methods.kernel.grid import Grid
 from lookeverywhere.methods.kernel.lanes import LANES
 from lookeverywhere.runner.runner import Runner
 
 Monomial = tuple[int, ...]  # its features, one for each factor
 
-_LARGEST_SCORE = 3.5  # single events beyond it are left to the regions in the tails
+# Scores are clipped where two events of the rarer kind lie beyond, within these limits.
+_CLIP_LIMITS = (1.5, 3.5)
 _LEAST_VARIANCE = 0.01  # a direction with less is a copy of others, or holds few events
 _MOST_PAIRED_FEATURES = 30
 _EVENTS_PER_MONOMIAL = 8  # of the rarer kind, that a group needs
+_EVENTS_PER_KURTOSIS = 60  # likewise, if the kinds are unequal: else its sums are far from Gaussian
+_KURTOSIS_SAMPLE = 10_000
 # Each group gets the prior widths at which a difference would show with these significances.
 _SIGMAS = np.array([3.5, 5.5, 10.0])
 _LOG_WIDTH_PRIORS = np.log([0.5, 0.35, 0.15])
@@ -85,19 +89,30 @@ class Monomials:
     scores: Floats  # (feature, code)
 
     @classmethod
-    def of(cls, factors: set[Monomial], grid: Grid) -> "Monomials":
+    def of(cls, factors: set[Monomial], grid: Grid, largest_score: float) -> "Monomials":
         ordered = sorted(factors, key=lambda each: (len(each), each))
         place = {each: index for index, each in enumerate(ordered)}
         recipe = np.array([(place.get(each[:-1], -1), each[-1]) for each in ordered])
         scores = np.zeros((len(grid.codes), max(len(x.events) for x in grid.coordinates)), "f4")
         for row, coordinate in zip(scores, grid.coordinates, strict=True):
             row[: len(coordinate.events)] = coordinate.normal_scores
-        return cls(ordered, recipe, scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE))
+        return cls(ordered, recipe, scores.clip(-largest_score, largest_score))
 
     def blocks(self, codes: Ints) -> Iterator[tuple[slice, Floats]]:
         """Some events at a time, and their values as (monomial, event)."""
         for start in range(0, codes.shape[1], _BLOCK):
             yield slice(start, start + _BLOCK), _evaluate(codes, start, self.recipe, self.scores)
+
+    def means(self, codes: Ints) -> Floats:
+        sums = [values.sum(axis=1) for _, values in self.blocks(codes)]
+        return np.sum(sums, axis=0, dtype=float) / codes.shape[1]
+
+    def covariance(self, codes: Ints, means: Floats) -> Floats:
+        total = np.zeros((len(means), len(means)))
+        for _, values in self.blocks(codes):
+            values -= means[:, None].astype(np.float32)
+            total += values @ values.T
+        return total / codes.shape[1]
 
     def polynomials(self, codes: Ints, coefficients: Floats) -> Floats:
         """Their values as (polynomial, event)."""
@@ -123,21 +138,29 @@ class MomentMixture:
     def build(cls, grid: Grid, sample: Ints, data_share: float) -> "MomentMixture | None":
         """The whitening comes from the events in `sample`. None if the events are too few."""
         events, shares = len(grid), monomial_groups(len(grid.codes))
-        monomials = Monomials.of({each for group in shares for each in group}, grid)
-        sums = sum(values.sum(axis=1).astype(float) for _, values in monomials.blocks(grid.codes))
-        means = np.asarray(sums) / events
-        blocks = monomials.blocks(np.ascontiguousarray(grid.codes[:, sample]))
-        centred = (values - means[:, None].astype(np.float32) for _, values in blocks)
-        covariance = sum((values @ values.T).astype(float) for values in centred) / len(sample)
+        rarer = events * min(data_share, 1 - data_share)
+        # Marks with even chances have no skew, and lighter tails than a Gaussian.
+        gaussian_events = rarer / max(1e-6, (1 - 2 * data_share) ** 2)
+        largest = float(np.clip(-special.ndtri(min(0.5, 2 / gaussian_events)), *_CLIP_LIMITS))
+        monomials = Monomials.of({each for group in shares for each in group}, grid, largest)
+        means = monomials.means(grid.codes)
+        codes = np.ascontiguousarray(grid.codes[:, sample])
+        covariance = monomials.covariance(codes, means)
+        few = np.hstack(
+            [values for _, values in monomials.blocks(codes[:, :_KURTOSIS_SAMPLE].copy())]
+        )
+        few -= means[:, None].astype(np.float32)
         place = {each: index for index, each in enumerate(monomials.factors)}
-        most = events * min(data_share, 1 - data_share) / _EVENTS_PER_MONOMIAL
         rows = {}
         for group in shares:
             columns = [place[each] for each in group]
-            roots, vectors = inverse_root(np.asarray(covariance)[np.ix_(columns, columns)])
-            if 0 < len(roots) <= most:
+            roots, vectors = inverse_root(covariance[np.ix_(columns, columns)])
+            if not 0 < len(roots) <= rarer / _EVENTS_PER_MONOMIAL:
+                continue
+            whitening = (vectors * roots).T
+            if _EVENTS_PER_KURTOSIS * _excess_kurtosis(whitening, few[columns]) <= gaussian_events:
                 rows[group] = np.zeros((len(roots), len(place)))
-                rows[group][:, columns] = (vectors * roots).T
+                rows[group][:, columns] = whitening
         if not rows:
             return None
         whitening = np.vstack([*rows.values()]) / math.sqrt(events * data_share * (1 - data_share))
@@ -172,7 +195,7 @@ class MomentMixture:
         return self.log_priors + (gains - np.diff(self.starts)[:, None] * np.log1p(self.widths)) / 2
 
     def log_statistic(self, chi_squares: Floats) -> Floats:
-        return special.logsumexp(self.log_terms(chi_squares), axis=(-2, -1))
+        return log_sum(self.log_terms(chi_squares), axis=(-2, -1))
 
     def null_draws(self, _index: int, rng: np.random.Generator) -> Floats:
         sums, _ = self._experiments(np.zeros((LANES, len(self.means))), rng)
@@ -197,7 +220,7 @@ class MomentMixture:
             chances = self._chances(coefficients[None], values)
             exact += _log_ratios(chances, is_data[None, rows], self.data_share)[0]
         approximate = coefficients @ sums - strengths @ strengths / 2
-        return float(approximate - exact - special.logsumexp(log_terms))
+        return float(approximate - exact - log_sum(log_terms))
 
     def _signal_batch(self, _index: int, rng: np.random.Generator) -> Floats:
         coefficients, squares = np.empty((LANES, len(self.means))), np.empty(LANES)
@@ -229,6 +252,12 @@ class MomentMixture:
         chances = slopes.astype(np.float32) @ values
         chances += (share - slopes @ self.means).astype(np.float32)[:, None]
         return chances.clip(_LEAST_CHANCE * share, 1 - _LEAST_CHANCE * (1 - share), out=chances)
+
+
+def _excess_kurtosis(whitening: Floats, centred: Floats) -> float:
+    """Mardia's, per score."""
+    squares = np.square(whitening.astype(np.float32) @ centred).sum(axis=0)
+    return float(squares.var()) / len(whitening) - 2
 
 
 def _choose(log_weights: Floats, rng: np.random.Generator) -> tuple[int, int]:

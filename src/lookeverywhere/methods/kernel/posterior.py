@@ -11,6 +11,7 @@ from lookeverywhere.methods.kernel.alternatives import (
     LOG_STRENGTH_PRIORS,
     alternatives_for,
     event_cumulant,
+    log_sum,
 )
 from lookeverywhere.methods.kernel.grid import weighted_sums
 from lookeverywhere.methods.kernel.subsets import PowerSums, Subset, outer_product
@@ -40,7 +41,7 @@ class Posterior:
         regions = np.flatnonzero(excess > subset.thresholds)
         log_prior = math.log(share / subset.total_weight)
         log_terms = _log_ratios(subset.terms[regions], excess[regions]) + log_prior
-        log_total = _log_sum(log_terms)
+        log_total = float(log_sum(log_terms))
         return cls(subset, log_prior, data, regions, excess[regions], log_terms, log_total)
 
     @property
@@ -98,15 +99,9 @@ class Response:
         alternatives = alternatives_for(share, len(self.power_sums) - 1)
         terms = alternatives.of_regions(np.ascontiguousarray(self.power_sums[:, alive]))
         terms[:, 1] -= LOG_STRENGTH_PRIORS
-        return _log_sum(_log_ratios(terms, excess[alive]) + self.log_priors[alive])
+        return float(log_sum(_log_ratios(terms, excess[alive]) + self.log_priors[alive]))
 
 
 def _log_ratios(terms: Floats, excess: Floats) -> Floats:
     """Per region, ln of its terms summed over the strengths."""
-    exponents = np.ascontiguousarray((terms[:, 0] * excess[:, None] - terms[:, 1]).T)
-    largest = exponents.max(axis=0)
-    return largest + np.log(np.exp(np.maximum(exponents - largest, -40)).sum(axis=0))
-
-
-def _log_sum(log_terms: Floats) -> float:
-    return float(special.logsumexp(log_terms.astype(float))) if len(log_terms) else -math.inf
+    return log_sum(np.ascontiguousarray((terms[:, 0] * excess[:, None] - terms[:, 1]).T), axis=0)

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import special
 
 from lookeverywhere.arrays import Array, Floats
-from lookeverywhere.methods.kernel.alternatives import alternatives_for
+from lookeverywhere.methods.kernel.alternatives import alternatives_for, log_sum
 from lookeverywhere.methods.kernel.family import Family, Setting
 from lookeverywhere.methods.kernel.grid import Axis, Grid
 from lookeverywhere.methods.kernel.mixture import Mixture
@@ -118,8 +117,8 @@ class Regions(Family):
             grid = self.grid.recoded(_values(self.view.coordinates, columns))
         scores = np.zeros(len(grid), np.float32)
         likely = [x for x in self.posteriors if x.log_total > self.observed + _LOG_NEGLIGIBLE]
+        log_total = float(log_sum(np.array([each.log_total for each in likely])))
         for each in likely:
-            log_total = special.logsumexp([other.log_total for other in likely])
             scores += each.mean_weights(log_total).take(grid.cells(each.subset.axes))
         return scores
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from lookeverywhere.arrays import Floats, Ints
+from lookeverywhere.methods.kernel.alternatives import log_sum
 from lookeverywhere.methods.kernel.family import Family, Setting
 from lookeverywhere.methods.kernel.moments import MomentMixture
 from lookeverywhere.methods.kernel.wording import shape_difference
@@ -36,7 +37,7 @@ class Smooth(Family):
         self.leading_chi_square = float(allowed[self.leading])
 
     def _ranked(self, chi_squares: Floats) -> Ints:
-        evidence = special.logsumexp(self.sampler.log_terms(chi_squares), axis=1)
+        evidence = log_sum(self.sampler.log_terms(chi_squares), axis=1)
         return np.argsort(-evidence, kind="stable")
 
     def log_weight(self) -> float:
@@ -99,7 +100,7 @@ class Smooth(Family):
 
     @property
     def log_leading_prior(self) -> float:
-        return float(special.logsumexp(self.sampler.log_priors[self.leading]))
+        return float(log_sum(self.sampler.log_priors[self.leading]))
 
     @cached_property
     def _coefficients(self) -> Floats:
