@@ -13,7 +13,7 @@ from lookeverywhere.stats.tails import significance_of
 
 EVENTS = 10_000
 REPEATS = 60
-NPLM_CENTRES = 300
+NPLM_CENTRES = 200
 NPLM_PENALTY = 1e-7
 NPLM_TOYS = 100
 

@@ -57,7 +57,47 @@ class TopEvent:
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class SearchResult(HasPValue, Result):
-    """The global p-value of a search, and where its excess lies. See docs/results.md."""
+    """The global p-value of a search, and where its excess lies.
+
+    Attributes
+    ----------
+    pvalue, log_pvalue, significance : float
+        The global result. The logarithm stays finite where the p-value underflows.
+    kind : str
+        How it was obtained: "exact", "sampled", "bound" or "asymptotic".
+    pvalue_interval, log_pvalue_interval : tuple of float or None
+        The 95 % interval from the finite number of toys.
+    toys : int
+        The toys that were used.
+    limited_by_toys : bool
+        Whether none was as extreme as the data, so that the p-value could be smaller.
+    raw_pvalue, log_raw_pvalue, raw_significance : float
+        Of the best region or cut, uncorrected. They are not valid.
+    trials_factor : float
+        `pvalue` over `raw_pvalue`.
+    extrapolated_pvalue, calibrated_pvalue : float or None
+        From a fit to the search's own toys, or to a saved calibration.
+    breakdown_tolerance : float or None
+        Above 3 sigma, the tolerance at which the excess falls to 3 sigma.
+    difference : Difference or None
+        The kind of difference that the kernel scan found, also in words.
+    region : Region or None
+        The kernel scan's best region. `region.contains(events)` applies it.
+    excess : Excess or None
+        The counts in the best region, and the ranges that its events cover.
+    cuts : tuple of CutCount
+        A learned method's counts after each cut on the score.
+    scores : ndarray
+        One per data event, in the input's order.
+    rows : ndarray or None
+        Those events' rows in the input, if a selection dropped some.
+    prediction : FittedPrediction or None
+        With processes or `rate`, the yields, pulls and the test of the rate.
+    top_events, histograms, null_curve
+        What the report shows.
+    null, method, split, features, data_events, template_events
+        What was tested.
+    """
 
     verb: ClassVar[str] = "search"
     derived: ClassVar[tuple[str, ...]] = (
