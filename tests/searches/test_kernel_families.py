@@ -65,7 +65,7 @@ CASES = {
     shifted_mean: ("shape", r"the mean of a is (1\.[6-9]|2|2\.[0-4]) % high"),
     wider: ("shape", r"the spread of b is 1\d % high"),
     correlated: ("shape", r"the correlation of a and b is high by 0\.1"),
-    ridge: ("ridge", r"the line a = -(4\.9\d|5|5\.0\d) \* b \+ (3\.9|4)"),
+    ridge: ("ridge", r"the line a = -(4\.9|5\.0)\d* \* b \+ (3\.9|4\.0)"),
     curved_ridge: ("ridge", "a ridge on which b rises with a"),
     direction: ("direction", "high in a, b, c, d and 5 more, and low in j, k and l"),
     outliers: ("distance", "far from the centre"),

@@ -71,13 +71,15 @@ def plot_histogram(histogram: Histogram, *, ax: "Axes") -> None:
 def plot_feature(
     excess: Excess | None, feature: FeatureHistograms, inside: bool, ax: "Axes"
 ) -> None:
-    plot_histogram(feature.inside if inside and feature.inside else feature.everywhere, ax=ax)
+    histogram = feature.inside if inside and feature.inside else feature.everywhere
+    plot_histogram(histogram, ax=ax)
     ax.set_xlabel(literal(feature.name))
     if excess is not None:
         # A bin per whole number is a unit wide, and so is a region of one such value.
         margin = 0.5 * np.allclose(np.diff(feature.everywhere.edges), 1)
         low, high = excess.ranges[feature.name]
-        _shade((low - margin, high + margin), ax)
+        label = "best region" if excess.is_box else "80 % of the region's data"
+        _shade(histogram, (low - margin, high + margin), label, ax)
 
 
 def plot_projection(result: SearchResult, projection: Projection, ax: "Axes") -> None:
@@ -85,7 +87,7 @@ def plot_projection(result: SearchResult, projection: Projection, ax: "Axes") ->
         plot_ratio(projection.histogram, result.data_events / result.template_events, ax=ax)
     else:
         plot_histogram(projection.histogram, ax=ax)
-        _shade(projection.span, ax)
+        _shade(projection.histogram, projection.span, "best region", ax)
     ax.set_xlabel(literal(projection.label))
 
 
@@ -101,8 +103,12 @@ def plot_ratio(histogram: Histogram, template_weight: float, *, ax: "Axes") -> N
     ax.set_ylabel("data / template")
 
 
-def _shade(span: Sequence[float], ax: "Axes") -> None:
-    ax.axvspan(*span, facecolor=ORANGE, edgecolor=ORANGE, alpha=0.25, label="best region", zorder=0)
+def _shade(histogram: Histogram, span: Sequence[float], label: str, ax: "Axes") -> None:
+    """On a logarithmic axis, if the region would else be lost at the foot of the histogram."""
+    ax.axvspan(*span, facecolor=ORANGE, edgecolor=ORANGE, alpha=0.25, label=label, zorder=0)
+    inside = (histogram.edges[1:] > span[0]) & (histogram.edges[:-1] <= span[1])
+    if histogram.data[inside].max(initial=0) < 0.1 * histogram.data.max():
+        ax.set(yscale="log", ylim=(0.5, 2 * histogram.data.max()))
 
 
 def plot_null(result: SearchResult, ax: "Axes") -> None:

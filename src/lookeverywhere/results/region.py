@@ -102,7 +102,7 @@ class Region:
 
     def __str__(self) -> str:
         parts = [range_in_words(name, *ends) for name, ends in self.ranges.items()]
-        parts += [range_in_words(cut.combination.label, cut.low, cut.high) for cut in self.cuts]
+        parts += [range_in_words(f"{x.combination.label}:", x.low, x.high) for x in self.cuts]
         return ", ".join(parts)
 
 

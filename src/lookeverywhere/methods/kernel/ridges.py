@@ -105,11 +105,12 @@ def _across(setting: Setting, x: _Standardised, y: _Standardised, slope: float) 
     """y - slope x, which is constant on the ridge."""
     first, second = setting.names[x.feature], setting.names[y.feature]
     if x.unit and y.unit:
-        slope, scales, words = slope * y.unit / x.unit, {}, (second, first)
+        # Rounded, so that the label is exact.
+        slope, scales, words = float(f"{slope * y.unit / x.unit:.5g}"), {}, (second, first)
     else:
         scales = {first: setting.scale(x.feature), second: setting.scale(y.feature)}
         words = f"z({second})", f"z({first})"
-    label = f"{words[0]} {'-' if slope > 0 else '+'} {abs(slope):.4g} * {words[1]}"
+    label = f"{words[0]} {'-' if slope > 0 else '+'} {abs(slope):.5g} * {words[1]}"
     return Combination(label, (Term(1.0, (second,)), Term(-slope, (first,))), scales)
 
 

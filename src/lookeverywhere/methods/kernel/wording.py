@@ -50,7 +50,7 @@ def ridge_difference(pool: Pool, region: Region) -> Difference:
         text = f"an excess along a ridge on which {y.features[0]} {trend} with {x.features[0]}"
     else:
         offset = (cut.low + cut.high) / 2
-        line = f"{slope:.3g} * {x.features[0]} {'-' if offset < 0 else '+'} {abs(offset):.3g}"
+        line = f"{slope:.5g} * {x.features[0]} {'-' if offset < 0 else '+'} {abs(offset):.10g}"
         text = f"an excess along the line {y.features[0]} = {line}"
     return Difference("ridge", text, (projection,))
 
@@ -86,10 +86,8 @@ def shape_difference(
     least = max(_LEAST_SIGMAS, 0.4 * max(map(abs, sigmas.values()), default=0))
     notable = [moment for moment in ranked if abs(sigmas[moment]) >= least]
     shown = [tuple(sorted(moment, key=order.index)) for moment in notable[:_MOST_MOMENTS]]
-    parts = [
-        _moment_in_words(pool, moment, sigmas[original])
-        for moment, original in zip(shown, notable, strict=False)
-    ]
+    pairs = zip(shown, notable, strict=False)
+    parts = list(dict.fromkeys(_moment_in_words(pool, x, sigmas[key]) for x, key in pairs))
     if len(notable) > len(shown):
         parts.append(f"{len(notable) - len(shown)} more such moments differ")
     if sum(sigmas[moment] ** 2 for moment in notable) < chi_square / 3:
@@ -107,7 +105,7 @@ def shape_difference(
 
 
 def _moment_in_words(pool: Pool, moment: tuple[str, ...], sigmas: float) -> str:
-    """With the size in the user's units, unless outliers give that the opposite sign."""
+    """With the size in the user's units, if that has the same sign as in normal scores."""
     values = [pool.columns[name].astype(float) for name in moment]
 
     def measure(weights: Floats) -> Any:
@@ -124,11 +122,11 @@ def _moment_in_words(pool: Pool, moment: tuple[str, ...], sigmas: float) -> str:
         found, expected = map(measure, sample_weights(pool))
         change = found - expected
         if not (math.isfinite(change) and change * sigmas > 0):
-            return f"the {kind} of {names} is {word}"
+            return f"the shape of {names} differs"
     # A percentage means little for a mean of values that take both signs.
     if expected > 0 and (kind == "spread" or (kind == "mean" and values[0].min() >= 0)):
         return f"the {kind} of {names} is {_percent(change / expected)} {word}"
-    return f"the {kind} of {names} is {word} by {abs(change):.2g}"
+    return f"the {kind} of {names} is {word} by {float(f'{abs(change):.2g}'):g}"
 
 
 def _variable_of(pool: Pool, moment: tuple[str, ...]) -> tuple[str, Array]:
