@@ -1,89 +1,214 @@
-"""False discoveries and real ones in `scan`, on public data and on generated drifts."""
+"""False discoveries and real ones in `scan`, on public data and on generated backgrounds."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import LHCO_FEATURES, data_folder, print_table, run_parts
+from common import LHCO_FEATURES, data_folder, measure_process, print_table, run_parts
+from scan_backgrounds import DRIFTS, SHAPES
 from scipy import stats
 
 import lookeverywhere as le
 from lookeverywhere.runner.runner import Runner, available_cores
 
+SEED = 1000
 SHIFTED = ["m1=mj1 + 0.1*mjj", "dm=delta_mj + 0.1*mjj", "tau21_j1", "tau21_j2"]
-REPEATS = 500
-DRIFTS = {
-    "none, tied features": [0],
-    "linear": [0.2, 0.6, 2.0],
-    "curved": [0.02, 0.035, 0.08],
-    "curved about the window": [0.02, 0.035, 0.05],
-    "threshold": [0.15, 0.3, 0.6],
-}
+DIJET = {"mass": "mjj", "range": (2.7, 4.5), "width": 0.4}
+DIMUON = {"mass": "mass", "range": (2.3, 100), "width": [0.05, 0.1, 0.2], "relative": True}
+WINDOWS, INJECTIONS, NULL_SCANS = 8, 20, 200
 
 
-def real_rows():
-    background = pd.read_parquet(data_folder() / "lhco/full_background.parquet")
-    signal = pd.read_parquet(data_folder() / "lhco/full_signal.parquet")
-    with_signal = pd.concat([background, signal.sample(600, random_state=0)])
-    dimuons = data_folder() / "cms/dimuons.parquet"
-    dijet = {"mass": "mjj", "range": (2.7, 4.5), "width": 0.4, "step": 0.2}
-    same_sign = {"mass": "mass", "range": (4.5, 19.5), "width": 1.5, "where": "!opposite_sign"}
-    jpsi = {"mass": "mass", "range": (2.9, 3.3), "width": 0.4, "sideband": 0.25}
-    for name, events, features, options in [
-        ("LHC Olympics background", background, LHCO_FEATURES, dijet),
-        ("the same, 0.1 mjj added to the masses", background, SHIFTED, dijet),
-        ("the same, with delta_r", background, [*LHCO_FEATURES, "delta_r"], dijet),
-        ("CMS same-sign pairs", dimuons, ["pt", "max_abs_eta"], same_sign),
-        ("LHC Olympics with 600 signal events", with_signal, LHCO_FEATURES, dijet),
-        ("the same, 0.1 mjj added to the masses", with_signal, SHIFTED, dijet),
-        ("CMS J/psi", dimuons, ["pt", "max_abs_eta", "opposite_sign"], jpsi),
-    ]:
-        result = le.scan(events, features=features, rng=0, **options)
-        closed = f"{sum(window.closed for window in result.windows)} of {len(result.windows)}"
-        significance = result.significance and max(0.0, result.significance)
-        yield name, closed, str(result.best_window), significance
+def repeated(name, toy, count):
+    """The toys' values, as (value, repeat)."""
+    return Runner(SEED, available_cores()).run(name, toy, count).T
 
 
-def drifting_sample(drift, strength, rng, events=20_000):
-    """A falling spectrum on [0, 3] around the window [1, 2]. Strengths are standard deviations."""
-    mass = stats.truncexpon.rvs(2, scale=1.5, size=events, random_state=rng)
-    if drift.startswith("none"):
-        undefined = np.where(rng.random(events) < 0.4, -999, rng.normal(size=events))
-        return {"mass": mass, "jets": rng.poisson(2, events), "x": undefined}
-    shape = {
-        "linear": mass,
-        "curved": (mass - rng.uniform(0, 3)) ** 2,
-        "curved about the window": (mass - 1.5) ** 2,
-        "threshold": mass > rng.uniform(1, 2),
-    }[drift]
-    # One bell-shaped feature, and one with a sharp edge and a long tail.
-    first, second = rng.normal(size=events), rng.gamma(2, size=events) / np.sqrt(2)
-    return {"mass": mass, "x": first + strength * shape, "y": second + strength * shape}
+def lhco(name):
+    return pd.read_parquet(data_folder() / f"lhco/full_{name}.parquet")
 
 
-def drift_rows():
-    for drift, strengths in DRIFTS.items():
-        for strength in strengths:
+def million_file(number):
+    """A smooth stand-in for the challenge's million events, kept for the next run."""
+    path = Path(tempfile.gettempdir()) / f"lookeverywhere-million-{SEED + number}.parquet"
+    if not path.exists():
+        script = data_folder() / "lhco/million.py"
+        subprocess.run([sys.executable, script, path, str(SEED + number)], check=True)
+    return path
 
-            def toy(_index, rng, drift=drift, strength=strength):
-                sample = drifting_sample(drift, strength, rng)
-                result = le.scan(sample, mass="mass", range=(1, 2), width=1, rng=rng, jobs=1)
-                return (1 if result.pvalue is None else result.pvalue), result.windows[0].closed
 
-            runner = Runner(0, available_cores())
-            pvalues, closed = runner.run(f"{drift} {strength}", toy, REPEATS).T
-            alarms = {level: int(np.sum(pvalues <= level)) for level in (0.05, 0.01)}
-            tests = (stats.binom.sf(hits - 1, REPEATS, level) for level, hits in alarms.items())
-            rates = (hits / REPEATS for hits in alarms.values())
-            yield drift, strength, f"{closed.mean():.1%}", *rates, float(min(tests))
+def with_signal(background, signal, events, rng):
+    injected = signal.sample(events, random_state=rng)[background.columns]
+    return pd.concat([background, injected]), injected
+
+
+def global_z(result):
+    """Corrected for the eight windows of the whole scan, whose best is at least this one."""
+    log_pvalue = min(0, result.best_window.log_pvalue + np.log(WINDOWS))
+    return max(0, stats.norm.isf(np.exp(max(log_pvalue, -700))))
+
+
+def injection_row(label, backgrounds, events, span=(3.3, 3.7)):
+    signal = lhco("signal")
+
+    def toy(index, rng):
+        sample, injected = with_signal(backgrounds[index % len(backgrounds)], signal, events, rng)
+        result = le.scan(sample, features=LHCO_FEATURES, rng=rng, jobs=1, **DIJET | {"range": span})
+        if not result.peaks:
+            return global_z(result), 0
+        peak = result.peaks[0]
+        truth = result.select(injected).sum()
+        return global_z(result), (peak.events - truth) / peak.events_error
+
+    z, pulls = repeated(f"{label} {events}", toy, INJECTIONS)
+    low, median, high = np.quantile(z, [0.16, 0.5, 0.84])
+    pulls = pulls[z >= 5]
+    covered = f"{np.sum(np.abs(pulls) <= 1)} of {len(pulls)}"
+    mean_pull = f"{pulls.mean():+.1f}" if len(pulls) else "-"
+    return label, events, median, f"{low:.1f} to {high:.1f}", covered, mean_pull
+
+
+INJECTION_HEADER = [
+    "background",
+    "signal",
+    "median Z",
+    "68 % of scans",
+    "yield covers",
+    "mean pull",
+]
+
+
+def reach():
+    real = [lhco("background")[["mjj", *LHCO_FEATURES]]]
+
+    def rows():
+        for events in (200, 240, 600, 1200, 2500, 6000):
+            yield injection_row("LHC Olympics", real, events)
+        for events in (200, 240):
+            yield injection_row("the same, off the grid", real, events, span=(3.2, 3.8))
+
+    print_table("Injected signal", INJECTION_HEADER, rows())
+
+
+def million_reach():
+    backgrounds = [pd.read_parquet(million_file(number)) for number in range(5)]
+    rows = (injection_row("a million", backgrounds, events) for events in (550, 750))
+    print_table("Injected signal", INJECTION_HEADER, rows)
+
+
+def plain_sidebands():
+    """A 5-fold BDT against half a width on either side, with no correction but for the windows."""
+    backgrounds, signal = [pd.read_parquet(million_file(n)) for n in range(5)], lhco("signal")
+
+    def row(events):
+        def toy(index, rng):
+            sample = with_signal(backgrounds[index % 5], signal, events, rng)[0]
+            inside, near = sample.mjj.between(3.3, 3.7), sample.mjj.between(3.1, 3.9)
+            options = {"method": "bdt", "split": "kfold", "toys": 1, "rng": rng, "jobs": 1}
+            result = le.search(
+                sample[inside], sample[near & ~inside], features=LHCO_FEATURES, **options
+            )
+            return max(0, stats.norm.isf(min(1, WINDOWS * result.raw_pvalue)))
+
+        z = repeated(f"plain sidebands {events}", toy, 10)
+        return events, float(np.median(z)), f"{z.min():.1f} to {z.max():.1f}"
+
+    header = ["signal", "median Z, best of three cuts", "range of 10"]
+    print_table("A 5-fold BDT on the million", header, map(row, (0, 750, 1500)))
+
+
+def scan_row(name, result):
+    searched = sum(window.pvalue is not None for window in result.windows)
+    peaks = ", ".join(f"{peak.mass:.4g} ({peak.significance:.1f})" for peak in result.peaks)
+    return name, f"{searched} of {len(result.windows)}", result.pvalue, peaks or "none"
+
+
+SCAN_HEADER = ["sample", "windows with a p-value", "global p", "peaks (global Z)"]
 
 
 def real():
-    print_table("Public data", ["sample", "closed", "best window", "global Z"], real_rows())
+    background, dimuons = lhco("background"), data_folder() / "cms/dimuons.parquet"
+    cases = {
+        "LHC Olympics background": (background, DIJET | {"features": LHCO_FEATURES}),
+        "the same, 0.1 mjj added to the masses": (background, DIJET | {"features": SHIFTED}),
+        "the same, with delta_r": (background, DIJET | {"features": [*LHCO_FEATURES, "delta_r"]}),
+        "the same, all seven features": (background, DIJET),
+        "the same, all seven, bdt": (background, DIJET | {"method": "bdt"}),
+        "CMS muon pairs": (dimuons, DIMUON),
+        "CMS same-sign pairs": (dimuons, DIMUON | {"where": "!opposite_sign"}),
+    }
+    rows = (scan_row(name, le.scan(x, rng=SEED, **options)) for name, (x, options) in cases.items())
+    print_table("Public data", SCAN_HEADER, rows)
 
 
-def drift():
-    header = ["drift", "strength", "closed", "p <= 0.05", "p <= 0.01", "binomial test"]
-    print_table(f"Generated drifts, {REPEATS} repeats of one window", header, drift_rows())
+def million():
+    rows = (scan_row(f"seed {n}", le.scan(million_file(n), rng=SEED, **DIJET)) for n in range(10))
+    print_table("A million background events", SCAN_HEADER, rows)
+
+
+def null_row(name, generate, strength, scans=NULL_SCANS, **options):
+    def toy(_index, rng):
+        sample = generate(strength, rng)
+        result = le.scan(
+            sample, mass="mass", range=(-0.5, 0.5), width=1, rng=rng, jobs=1, **options
+        )
+        return (1, 0) if result.pvalue is None else (result.pvalue, 1)
+
+    pvalues, searched = repeated(f"{name} {strength}", toy, scans)
+    alarms = {level: int(np.sum(pvalues <= level)) for level in (0.05, 0.01)}
+    test = min(stats.binom.sf(hits - 1, scans, level) for level, hits in alarms.items())
+    rates = (hits / scans for hits in alarms.values())
+    largest = max(0.0, stats.norm.isf(pvalues.min()))
+    return name, strength, f"{searched.mean():.0%}", *rates, largest, float(test)
+
+
+def null_table(title, cases, **options):
+    header = [
+        "background",
+        "strength",
+        "searched",
+        "p <= 0.05",
+        "p <= 0.01",
+        "largest Z",
+        "binomial test",
+    ]
+    rows = (
+        null_row(name, generate, strength, **options)
+        for name, (generate, strengths) in cases.items()
+        for strength in strengths
+    )
+    print_table(title, header, rows)
+
+
+def drifts():
+    null_table(f"Drifting features, {NULL_SCANS} scans of one window", DRIFTS)
+
+
+def shapes():
+    null_table(f"Other backgrounds, {NULL_SCANS} scans of one window", SHAPES)
+
+
+def learned():
+    strongest = {name: (x[0], x[1][-1:]) for name, x in (DRIFTS | SHAPES).items()}
+    cases = {name: strongest[name] for name in ("linear", "threshold", "swell", "moving peak")}
+    null_table("With bdt, 60 scans of one window", cases, scans=60, method="bdt")
+
+
+def speed():
+    scan = [sys.executable, "-m", "lookeverywhere", "scan"]
+    dijet = [million_file(0), "--mass", "mjj", "--range", 2.7, 4.5, "--width", 0.4]
+    dimuon = [data_folder() / "cms/dimuons.parquet", "--mass", "mass", "--range", 2.3, 100]
+    commands = {
+        "a million events, 8 windows": dijet,
+        "100,000 muon pairs, 271 windows": [*dimuon, "--width", "0.05,0.1,0.2", "--relative"],
+    }
+    rows = ((name, *measure_process(*scan, *arguments)) for name, arguments in commands.items())
+    print_table("The whole command", ["scan", "seconds", "CPU seconds", "MB"], rows)
 
 
 if __name__ == "__main__":
-    run_parts([real, drift])
+    run_parts(
+        [reach, million_reach, plain_sidebands, real, million, drifts, shapes, learned, speed]
+    )

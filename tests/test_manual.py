@@ -49,15 +49,15 @@ def test_examples_on_generated_events(page, command, tmp_path, monkeypatch):
     run_page(ROOT / page, command)
 
 
-@pytest.mark.parametrize("page", ["bdt.md", "significance.md", "train.md"])
+@pytest.mark.parametrize("page", ["bdt.md", "scan.md", "significance.md", "train.md"])
 def test_python_examples(page):
     run_page(ROOT / "docs" / page)
 
 
-def test_the_j_psi_tutorial(real_data, command, tmp_path, monkeypatch):
+def test_the_dimuon_tutorial(real_data, command, tmp_path, monkeypatch):
     (tmp_path / "MuRun2010B_0.csv").symlink_to(real_data.resolve() / "cms/MuRun2010B_0.csv")
     monkeypatch.chdir(tmp_path)
-    run_page(ROOT / "docs/tutorial-jpsi.md", command)
+    run_page(ROOT / "docs/tutorial-dimuons.md", command)
 
 
 def test_the_script_for_the_papers_figures(tmp_path):

@@ -1,112 +1,160 @@
-"""Search each mass window, and put the findings into one result."""
+"""Prepare a sample for a scan, run it, and put the findings into one result."""
 
-import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from lookeverywhere.arrays import Floats
 from lookeverywhere.errors import InputError
 from lookeverywhere.events import Events
-from lookeverywhere.methods.finding import breakdown_tolerance
+from lookeverywhere.methods.description import describe
+from lookeverywhere.methods.finding import Selection
+from lookeverywhere.methods.kernel.search import KernelSearch
 from lookeverywhere.methods.method import Method
-from lookeverywhere.resonance.band_search import BandSearch, Spectrum
-from lookeverywhere.resonance.window_checks import check_window
-from lookeverywhere.resonance.windows import Bands
-from lookeverywhere.results.scan import MassSpectrum, ScanResult, Window
+from lookeverywhere.resonance.candidates import Comparison
+from lookeverywhere.resonance.peaks import excess_of, find_peaks, measure, region_of
+from lookeverywhere.resonance.slices import FARTHEST_REACH, Spectrum
+from lookeverywhere.resonance.window_tests import Outcome, WindowTests, overlap
+from lookeverywhere.resonance.windows import Plan, position_of
+from lookeverywhere.results.excess import Excess, FeatureHistograms
+from lookeverywhere.results.mass_region import MassRegion, is_between
+from lookeverywhere.results.region import within
+from lookeverywhere.results.scan import ScanResult
+from lookeverywhere.results.scan_parts import MassSpectrum
 from lookeverywhere.runner.provenance import Provenance
 from lookeverywhere.runner.runner import Runner
 from lookeverywhere.samples.copies import refuse_copies_within
 from lookeverywhere.samples.labels import varying_features
-from lookeverywhere.samples.pool import Pool, rows_of
+from lookeverywhere.samples.pool import Columns, Pool, rows_of
 from lookeverywhere.samples.weights import unweighted
-from lookeverywhere.stats.counting import bonferroni
 
-_SPECTRUM_BINS = 60
+_BINS_PER_WIDTH, _FEWEST_BINS, _MOST_BINS = 4, 60, 400
 _BLIND_NOTE = (
-    "The scan is blind window by window: each window's events serve in its neighbours' sidebands."
+    "The scan is blind window by window: each window's events serve in its neighbours' sidebands, "
+    "where a signal shows. To hide a range of masses from the whole scan, use blind_range."
 )
 
 
+@dataclass(frozen=True)
+class MassScan:
+    """A scan with all its settings. It must pickle, to travel to Dask's workers."""
+
+    plan: Plan
+    method: Method
+    mass: str
+
+    @classmethod
+    def of(cls, plan: Plan, method: Method, mass: str) -> "MassScan":
+        if not isinstance(method.settings.get("bins", 0), int):
+            raise InputError("A scan moves the features, so bins takes a number and not edges.")
+        if isinstance(method, KernelSearch):
+            # A slight misfit of the sidebands is itself a broad difference.
+            method = replace(method, compact_only=True)
+        return cls(plan, method, mass)
+
+    def visible(self, sample: Events) -> Events:
+        """Without the events in the blind range, or any count that includes them."""
+        mass = sample.columns[self.mass]
+        if not overlap(self.plan.extent(1), (mass.min(), np.nextafter(mass.max(), np.inf))):
+            raise InputError(
+                f"{sample.source}: '{self.mass}' runs from {mass.min():.4g} to {mass.max():.4g}, "
+                "which misses the range to scan. Check its units."
+            )
+        if self.plan.blind_range is None:
+            return sample
+        notes = tuple(
+            note for note in sample.notes if not note.startswith(f"{sample.source}: kept")
+        )
+        kept = sample.take(~is_between(mass, *self.plan.blind_range)).checked()
+        return replace(kept, notes=notes, rows=None)
+
+    def in_reach(self, columns: Columns) -> dict[str, Floats]:
+        used = is_between(columns[self.mass], *self.plan.extent(FARTHEST_REACH + 1))
+        if self.plan.blind_range is not None:
+            used &= ~is_between(columns[self.mass], *self.plan.blind_range)
+        return Pool.of(rows_of(columns, used)).columns
+
+    def tests(self, columns: Columns, runner: Runner) -> WindowTests:
+        """`columns` are in reach."""
+        features = {name: column for name, column in columns.items() if name != self.mass}
+        seed = int(runner.stream("ties").integers(2**63))
+        spectrum = Spectrum.of(columns[self.mass], features, self.plan.relative, seed)
+        return WindowTests(spectrum, self.plan, self.method, runner)
+
+
 def scan_result(
-    sample: Events,
-    planned: list[Bands],
-    method: Method,
-    blind: bool,
-    runner: Runner,
-    provenance: Provenance,
+    scan: MassScan, sample: Events, runner: Runner, provenance: Provenance
 ) -> ScanResult:
     sample = unweighted(sample, runner.stream("unweighting"))
-    spectrum, notes = _spectrum(sample, planned)
-    windows: list[Window] = []
-    best_window, best_test = None, None
-    for bands in planned:
-        window, test = check_window(spectrum, bands, method, blind, runner)
-        windows.append(window)
-        # Only the best test is kept, so memory does not grow with the number of windows.
-        if test and (
-            best_window is None or (window.log_pvalue or 0) < (best_window.log_pvalue or 0)
-        ):
-            best_window, best_test = window, test
-
-    log_pvalue = breakdown = excess = None
-    histograms: tuple[Any, ...] = ()
-    if best_window and best_test:
-        log_pvalue = float(bonferroni(best_window.log_pvalue, len(planned)))
-        excess, histograms = best_test.describe()
-
-        def log_pvalue_at(tolerance: float) -> float:
-            in_window = best_test.checked(best_test.finding.log_pvalue_at(tolerance), tolerance)
-            return in_window + math.log(len(planned))
-
-        breakdown = breakdown_tolerance(log_pvalue, log_pvalue_at, method.settings["tolerance"])
-    tolerance = method.settings["tolerance"]
+    used = Events(scan.in_reach(sample.columns), sample.source).checked()
+    names, notes = varying_features(used)
+    if scan.mass not in names:
+        raise InputError(f"{sample.source}: the mass '{scan.mass}' is constant.")
+    features = tuple(name for name in names if name != scan.mass)
+    used = replace(used, columns={name: used.columns[name] for name in (scan.mass, *features)})
+    refuse_copies_within(used)
+    tests = scan.tests(used.columns, runner)
+    found = find_peaks(tests)
+    ranked = found.ranked()
+    peaks = tuple(measure(tests, x, found.masks_but(x))[0] for x in ranked if found.peaks)
+    best = ranked[0] if ranked else None
+    region = region_of(best, scan.plan) if best else None
+    excess = peaks[0].excess if peaks else excess_of(tests, best) if best else None
+    tolerance = scan.method.settings["tolerance"]
     return ScanResult(
-        log_pvalue=log_pvalue,
-        kind=None if log_pvalue is None else "bound",
-        null=f"the features' shape varies smoothly with {sample.names[-1]}"
-        + (f", to within {100 * tolerance:g} %" if tolerance else "")
-        + " (rates are not compared)",
-        method=method.label,
-        mass=sample.names[-1],
-        features=tuple(name for name in sample.names if name in spectrum.columns),
-        blind=blind,
-        windows=tuple(windows),
-        best_window=best_window,
-        breakdown_tolerance=breakdown,
+        log_pvalue=tests.global_log_pvalue(best.log_pvalue) if best else None,
+        kind=None if best is None else "asymptotic" if best.is_inclusive else "bound",
+        null=f"near each window, the spectrum of {scan.mass} and the features' shape vary smoothly "
+        "with it" + (f", to within {100 * tolerance:g} %" if tolerance else ""),
+        method=scan.method.label,
+        mass=scan.mass,
+        features=features,
+        blind=scan.plan.blind,
+        windows=tuple(outcome.window for outcome in found.outcomes.values()),
+        best_window=best.window if best else None,
+        peaks=peaks,
+        region=region,
+        breakdown_tolerance=best.breakdown_tolerance if best else None,
         excess=excess,
-        histograms=histograms,
-        spectrum=None if blind else _mass_spectrum(spectrum, planned, best_test),
-        notes=(*sample.notes, *notes, *[_BLIND_NOTE] * blind),
+        histograms=_histograms(tests, best, excess) if best and excess else (),
+        spectrum=None if scan.plan.blind else _mass_spectrum(tests, region),
+        notes=(*sample.notes, *notes, *[_BLIND_NOTE] * scan.plan.blind),
         provenance=provenance,
     )
 
 
-def _spectrum(sample: Events, planned: list[Bands]) -> tuple[Spectrum, list[str]]:
-    """The events that any band uses, in the order of their mass."""
-    *names, mass_name = sample.names
-    if not names:
-        raise InputError(f"{sample.source} has no feature besides the mass, '{mass_name}'.")
-    columns = Pool.of(sample.columns).columns
-    mass = columns.pop(mass_name)
-    rows = np.flatnonzero((mass >= planned[0].edges[0]) & (mass <= planned[-1].edges[-1]))
-    if len(rows) < 2:
-        raise InputError(
-            f"{sample.source}: '{mass_name}' runs from {mass.min():.4g} to {mass.max():.4g}, which "
-            "misses the range to scan. Check its units."
-        )
-    rows = rows[np.argsort(mass[rows], kind="stable")]
-    columns, mass = rows_of(columns, rows), mass[rows]
-    used = Events(columns, sample.source)
-    names, notes = varying_features(used)
-    refuse_copies_within(replace(used, columns={mass_name: mass, **columns}))
-    return Spectrum(mass, {name: columns[name] for name in names}), notes
+def _histograms(tests: WindowTests, best: Outcome, excess: Excess) -> tuple[FeatureHistograms, ...]:
+    if best.sidebands is None or best.candidate is None or not best.window.events:
+        return ()
+    names = tuple(tests.spectrum.columns)
+    pool = Comparison.of(best.sidebands, names, tests.runner.stream("histograms")).pool
+    if not pool.data_events or not pool.template_events:
+        return ()
+    region, selection = best.candidate.region, None
+    if excess.ranges:
+        box = {name: within(pool.columns[name], *ends) for name, ends in region.ranges.items()}
+        selection = Selection(region.contains(pool.columns), np.ones(len(pool), bool), box)
+    histograms = describe(pool, selection)[1]
+    return tuple(one for one in histograms if one.name in excess.ranges or not excess.ranges)
 
 
-def _mass_spectrum(
-    spectrum: Spectrum, planned: list[Bands], best: BandSearch | None
-) -> MassSpectrum:
-    edges = np.linspace(planned[0].edges[0], planned[-1].edges[-1], _SPECTRUM_BINS + 1)
-    rows = None if best is None else best.selected_rows()
-    selected = None if rows is None else np.histogram(spectrum.mass[rows], edges)[0]
-    return MassSpectrum(edges, np.histogram(spectrum.mass, edges)[0], selected)
+def _mass_spectrum(tests: WindowTests, region: MassRegion | None) -> MassSpectrum:
+    plan, spectrum = tests.plan, tests.spectrum
+    ends = position_of(np.array(plan.extent(2)), plan.relative)
+    low, high = np.clip(ends, spectrum.position[0], spectrum.position[-1])
+    narrowest = np.ptp(plan.positions(plan.windows[0]))
+    # Whole fractions of the first window, so that its edges are among the bins'.
+    per_width = max(_BINS_PER_WIDTH, 2 * round(_FEWEST_BINS / 2 * narrowest / np.ptp(ends)))
+    step = max(narrowest / per_width, np.ptp(ends) / _MOST_BINS)
+    origin = plan.positions(plan.windows[0])[0]
+    steps = np.arange(np.floor((low - origin) / step), np.floor((high - origin) / step) + 2)
+    edges = np.array([float(f"{edge:.12g}") for edge in plan.mass_at(origin + step * steps)])
+
+    def counts(mass: Floats) -> Any:
+        return np.diff(np.sort(mass).searchsorted(edges.astype(mass.dtype)))
+
+    if region is None:
+        return MassSpectrum(edges, counts(spectrum.mass), None)
+    selected = region.contains(spectrum.mass, spectrum.columns)
+    return MassSpectrum(edges, counts(spectrum.mass), counts(spectrum.mass[selected]))

@@ -86,7 +86,7 @@ class Calibration(Result):
         The columns searched. None for the Gaussian toy.
     data_events, template_events : int
         The sizes of each pseudo-experiment. There are no template events if the bins'
-        probabilities are known.
+        probabilities are known, or in a scan.
     pool_ratio : float or None
         The size of the background sample over that of one pseudo-experiment's data and template
         together. None for the Gaussian toy.
@@ -168,9 +168,9 @@ class Calibration(Result):
         verdict += (
             f", as far as {self.toys:,} toys can tell." if last.verdict == "calibrated" else "."
         )
-        against = (
-            f"{self.template_events:,} template events" if self.template_events else "known bins"
-        )
+        against = "their sidebands" if "mass" in self.settings else "known bins"
+        if self.template_events:
+            against = f"{self.template_events:,} template events"
         facts = {curve.name.capitalize(): curve.in_words() for curve in self.curves}
         facts |= {
             "Toys": f"{self.toys:,} of {self.data_events:,} data events against {against}",

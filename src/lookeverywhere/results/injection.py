@@ -76,7 +76,7 @@ class InjectionResult(Result):
     features : tuple of str
         The columns searched.
     data_events, template_events : int
-        The sizes of each pseudo-experiment. The data include the signal.
+        The sizes of each pseudo-experiment. The data include the signal. A scan has no template.
     notes, provenance
         As for every `Result`.
 
@@ -113,8 +113,9 @@ class InjectionResult(Result):
                 f"{best.signal_for_3_sigma:,.0f} signal events, with {best.procedure}."
             )
         facts = {curve.procedure: curve.reach_in_words() for curve in self.curves} | {
-            "Toys": f"{self.repeats:,} per injection, of {self.data_events:,} data and "
-            f"{self.template_events:,} template events",
+            "Toys": f"{self.repeats:,} per injection, of {self.data_events:,} data"
+            + f" and {self.template_events:,} template" * bool(self.template_events)
+            + " events",
             "Features": ", ".join(self.features),
         }
         header = ("procedure", "signal", "global Z (68 %)", "uncorrected Z", "maximum SIC")

@@ -1,79 +1,68 @@
 """The result of `scan`."""
 
+import math
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
-from lookeverywhere.arrays import Floats, Ints
+import numpy as np
+
+from lookeverywhere.arrays import Bools
+from lookeverywhere.errors import InputError
 from lookeverywhere.results.base import Result, Summary, Table
 from lookeverywhere.results.excess import Excess, FeatureHistograms
-from lookeverywhere.results.pvalue import (
-    HasPValue,
-    exp_or_none,
-    format_pvalue,
-    format_sigma,
-    headline,
-    significance_or_none,
-)
+from lookeverywhere.results.mass_region import MassRegion, is_between
+from lookeverywhere.results.pvalue import HasPValue, format_pvalue, format_sigma, headline
+from lookeverywhere.results.scan_parts import MassSpectrum, Peak, Window
+from lookeverywhere.stats.counting import bonferroni
+from lookeverywhere.stats.tails import significance_of
 
+if TYPE_CHECKING:
+    from lookeverywhere.files.sources import Source
 
-@dataclass(frozen=True, kw_only=True)
-class Window:
-    """One mass window. Its p-value covers the search in the features, but not the other windows."""
-
-    derived: ClassVar[tuple[str, ...]] = (
-        "pvalue",
-        "significance",
-        "closure_significance",
-        "unvalidated_significance",
-    )
-
-    low: float
-    high: float
-    events: int | None  # None in a blind scan
-    closed: bool = False
-    reason: str | None = None  # why it is not closed
-    features_at_fault: tuple[str, ...] = ()
-    log_pvalue: float | None = None  # of closed windows only
-    limited_by_toys: bool = False
-    log_closure_pvalue: float | None = None
-    log_unvalidated_pvalue: float | None = None  # of an unclosed window that shows 3 sigma
-
-    @property
-    def pvalue(self) -> float | None:
-        return exp_or_none(self.log_pvalue)
-
-    @property
-    def significance(self) -> float | None:
-        return significance_or_none(self.log_pvalue)
-
-    @property
-    def closure_significance(self) -> float | None:
-        return significance_or_none(self.log_closure_pvalue)
-
-    @property
-    def unvalidated_significance(self) -> float | None:
-        return significance_or_none(self.log_unvalidated_pvalue)
-
-    def __str__(self) -> str:
-        return f"{self.low:.5g} to {self.high:.5g}"
-
-    def state(self) -> str:
-        if self.closed:
-            return "closed"
-        culprits = f" in {', '.join(self.features_at_fault)}" if self.features_at_fault else ""
-        return f"not closed: {self.reason}{culprits}"
-
-
-@dataclass(frozen=True, eq=False)
-class MassSpectrum:
-    edges: Floats
-    events: Ints
-    selected: Ints | None  # the events in the best window's region
+_MOST_WINDOWS_PRINTED = 30
+_MOST_DOUBTS_PRINTED = 3
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ScanResult(HasPValue, Result):
-    """One p-value for all windows, and each window's own. See docs/results.md."""
+    """One p-value for all windows, the peaks that were found, and each window's own result.
+
+    Attributes
+    ----------
+    pvalue, log_pvalue, significance : float or None
+        The best window's p-value times the number of windows. None if no window was searched.
+    kind : {"bound", "asymptotic"} or None
+        "asymptotic" where the inclusive spectrum gives that p-value.
+    peaks : tuple of Peak
+        Those above 3 sigma globally, strongest first.
+    windows : tuple of Window
+        By width, and then by mass.
+    best_window : Window or None
+    region : MassRegion or None
+        The best window's selection, which `excess`, `spectrum` and `select` all use.
+    excess : Excess or None
+        The events ``observed`` in that region and window, and the background ``expected`` there.
+    breakdown_tolerance : float or None
+        The `tolerance` at which the best window falls to 3 sigma globally.
+    histograms : tuple of FeatureHistograms
+        The best window against its balanced sidebands, with the features as they were moved.
+    spectrum : MassSpectrum or None
+    null, method, mass, features, blind
+        What was tested.
+    notes, provenance
+        As for every `Result`.
+
+    Examples
+    --------
+    >>> import lookeverywhere as le
+    >>> events = le.datasets.gaussian(20_000, rng=0)
+    >>> events[:200] = (0.5, 2) + 0.05 * le.datasets.gaussian(200, rng=1)
+    >>> result = le.scan(events, mass="x0", range=(0, 1), width=0.25, rng=0)
+    >>> [round(peak.mass, 1) for peak in result.peaks]
+    [0.5]
+    >>> bool(result.select(events)[:200].mean() > 0.7)
+    True
+    """
 
     verb: ClassVar[str] = "scan"
 
@@ -88,59 +77,144 @@ class ScanResult(HasPValue, Result):
     excess: Excess | None
     histograms: tuple[FeatureHistograms, ...]
     spectrum: MassSpectrum | None
+    peaks: tuple[Peak, ...] = ()
+    region: MassRegion | None = None
+
+    def select(self, events: "Source", peak: Peak | None = None) -> Bools:
+        """Which events lie in a region, at any mass.
+
+        Parameters
+        ----------
+        events : path, array or table
+            With the columns that the scan read. Its features and `where` are evaluated again.
+        peak : Peak, optional
+            One of `peaks`. By default the region is the best window's.
+
+        Returns
+        -------
+        array of bool
+            One per event of the input. False where `where` fails, and inside `blind_range`.
+        """
+        from lookeverywhere.files.reader import read_samples
+
+        if (region := self.region if peak is None else peak.region) is None:
+            raise InputError(
+                "This result holds no region: no window was searched, or release 0.1.0 saved it. "
+                "Run the scan again, without blind."
+            )
+        options, sources = self.provenance.options, {"events": events}
+        features, mass_only = options["definitions"] or self.features, [options["mass"]]
+        (sample,) = read_samples(
+            sources,
+            features=features or mass_only,
+            also=mass_only if features else (),
+            where=options["where"],
+            fewest=None,
+        )
+        mass = sample.columns[self.mass]
+        low, high = options["blind_range"] or (0, 0)
+        passed = region.contains(mass, sample.columns) & ~is_between(mass, low, high)
+        selected = np.zeros(len(read_samples(sources, features="one=1", fewest=None)[0]), bool)
+        selected[sample.input_rows[passed]] = True
+        return selected
 
     def summary(self) -> Summary:
-        closed = f"{sum(window.closed for window in self.windows)} of {len(self.windows)}"
-        facts = {}
-        unvalidated = [window for window in self.windows if window.unvalidated_significance]
-        if unvalidated:
-            places = "; ".join(
-                f"{one} ({format_sigma(one.unvalidated_significance or 0)})" for one in unvalidated
-            )
-            facts["Excess, not validated"] = (
-                f"at {self.mass} {places}. Closure fails there, as it does for a wrong template "
-                "and for a signal that leaks into its sidebands. Try wider windows."
-            )
-        if self.blind:
-            verdict = f"Blind check: {closed} windows close. No window was searched."
-        elif self.best_window is None or self.log_pvalue is None:
-            verdict = (
-                "No result: no window closes, so the sidebands are no template for these features."
-            )
-            if all(window.log_closure_pvalue is None for window in self.windows):
-                verdict = "No result: no window has enough events around it for the closure check."
-        else:
-            best = self.best_window
-            verdict = headline(self.log_pvalue, f" at {self.mass} {best}", best.limited_by_toys)
-            facts["Global"] = f"{format_pvalue(self.log_pvalue)}, a bound over all windows"
-            facts["Best window"] = (
-                f"{self.mass} {best}, alone {format_pvalue(best.log_pvalue or 0)}"
-            )
-        if unvalidated:
-            verdict += " An unclosed window shows an excess, not validated."
-        if self.excess is not None:
-            facts |= self.excess.facts(self.breakdown_tolerance)
+        facts = self._findings() | self._doubts()
+        searched = sum(window.log_pvalue is not None for window in self.windows)
+        closed = sum(window.closed for window in self.windows)
         facts |= {
-            "Windows": f"{closed} closed",
-            "Features": ", ".join(self.features),
+            "Windows": f"{len(self.windows)}, of which {searched} were searched and {closed} close",
+            "Features": ", ".join(self.features) or "none",
             "Method": self.method,
             "Null": self.null,
         }
-        header = (self.mass, "events", "local Z", "closure Z", "state")
+        header = (self.mass, "events", "local Z", "inclusive Z", "closure Z", "state")
         rows = [
             (
-                str(window),
-                "-" if window.events is None else f"{window.events:,}",
-                _cell(window.significance),
-                _cell(window.closure_significance),
-                window.state(),
+                str(one),
+                "-" if one.events is None else f"{one.events:,}",
+                *map(
+                    _cell, (one.significance, one.inclusive_significance, one.closure_significance)
+                ),
+                one.state(),
             )
-            for window in self.windows
+            for one in self.windows
         ]
-        return Summary(verdict, facts, [Table("Windows", header, rows)])
+        is_short = self.blind or len(rows) <= _MOST_WINDOWS_PRINTED
+        verdict = self._verdict(closed)
+        if "Not validated" in facts:
+            verdict += " An excess that failed the checks is listed below, not validated."
+        return Summary(verdict, facts, [Table("Windows", header, rows, in_terminal=is_short)])
+
+    def _verdict(self, closed: int) -> str:
+        if self.blind:
+            windows = f"{closed} of {len(self.windows)} windows"
+            return f"Blind check: {windows} close. No window was searched."
+        if (best := self.best_window) is None or self.log_pvalue is None:
+            reasons = "; ".join(dict.fromkeys(one.reason or "blind" for one in self.windows))
+            return f"No result: no window could be searched ({reasons})."
+        verdict = headline(self.log_pvalue, f" at {self.mass} {best}", best.limited_by_toys)
+        if len(self.peaks) > 1:
+            masses = ", ".join(f"{mass:.4g}" for mass in sorted(peak.mass for peak in self.peaks))
+            verdict += f" There are {len(self.peaks)} peaks, at {masses}."
+        if unsearched := sum(one.log_pvalue is None for one in self.windows):
+            verdict += f" Of the {len(self.windows)} windows, {unsearched} could not be searched."
+        return verdict
+
+    def _findings(self) -> dict[str, str]:
+        if (best := self.best_window) is None or self.log_pvalue is None:
+            return {}
+        facts = {
+            "Global": f"{format_pvalue(self.log_pvalue)}, over all windows",
+            "Best window": f"{self.mass} {best}, alone {format_pvalue(best.log_pvalue or 0)}",
+        }
+        for number, peak in enumerate(self.peaks, start=1):
+            window, excess = peak.window, peak.excess
+            facts[f"Peak {number}"] = (
+                f"{self.mass} = {_with_error(peak.mass, peak.mass_error)}, at a global "
+                f"{format_sigma(peak.significance or 0)}, with "
+                f"{_with_error(peak.events, peak.events_error)} events in its region"
+            )
+            facts[f"  region {number}"] = peak.region.in_words(self.mass, window.low, window.high)
+            facts[f"  window {number}"] = (
+                f"{window} holds {excess.observed:,} events of the region, over a fitted "
+                f"background of {excess.expected:,.1f}"
+                + f"; {window.state()}"
+                * bool(window.lowered_by)
+            )
+        if self.excess is not None:
+            described = self.excess.facts(self.breakdown_tolerance)
+            # A result of release 0.1.0 has an excess, but no region or peaks.
+            facts |= {k: v for k, v in described.items() if k == "Breakdown" or self.region is None}
+        return facts
+
+    def _doubts(self) -> dict[str, str]:
+        """Windows that would count globally but for the checks, the strongest of each stretch."""
+        doubts: list[Window] = []
+        for one in sorted(self.windows, key=lambda one: one.log_unvalidated_pvalue or 0):
+            apart = all(one.high < other.low or one.low > other.high for other in doubts)
+            log_pvalue = bonferroni(one.log_unvalidated_pvalue or 0, len(self.windows))
+            if apart and significance_of(log_pvalue) >= 3:
+                doubts.append(one)
+        if not doubts:
+            return {}
+        places = "; ".join(
+            f"{one} ({format_sigma(one.unvalidated_significance or 0)} locally before "
+            f"allowing for {one.lowered_by or 'closure'})"
+            for one in doubts[:_MOST_DOUBTS_PRINTED]
+        )
+        return {
+            "Not validated": f"{self.mass} {places}. Look at the spectrum there. If it is a peak "
+            "that spills into its sidebands, add a larger width; mask what you know."
+        }
 
 
 def _cell(significance: float | None) -> str:
     if significance is None:
         return "-"
     return f"{significance:.1f}" if significance >= 0 else "< 0"
+
+
+def _with_error(value: float, error: float) -> str:
+    decimals = max(0, 1 - math.floor(math.log10(error))) if 0 < error < math.inf else 0
+    return f"{value:,.{decimals}f} +- {error:,.{decimals}f}"

@@ -9,7 +9,6 @@ from scipy import special
 
 from lookeverywhere.arrays import Floats
 from lookeverywhere.methods.binning import checked_bins, edges_for
-from lookeverywhere.methods.method import Method
 from lookeverywhere.options import BINS, MethodOptions
 from lookeverywhere.results.calibration import GLOBAL, Calibration, CalibrationCurve, Rate
 from lookeverywhere.runner.provenance import Provenance, as_json
@@ -17,7 +16,7 @@ from lookeverywhere.runner.runner import Runner
 from lookeverywhere.stats.correction import Correction
 from lookeverywhere.stats.montecarlo import as_extreme, rate_interval
 from lookeverywhere.stats.tails import binomial_log_tail
-from lookeverywhere.studies.experiments import Design, Experiment
+from lookeverywhere.studies.experiments import Design, Experiment, Procedure
 
 _LEVELS = (0.05, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7)
 _FEWEST_EXPECTED = 2  # toys at or under a level, for it to be reported
@@ -37,7 +36,7 @@ def for_gaussian_toy(options: MethodOptions, template_events: int | None) -> Met
 
 
 def calibration_result(
-    method: Method, design: Design, toys: int, runner: Runner, provenance: Provenance
+    method: Procedure, design: Design, toys: int, runner: Runner, provenance: Provenance
 ) -> Calibration:
     names = method.raw_names(design.data_events, design.template_events)
     names = ["raw, best cut"] * (len(names) > 1) + names + [GLOBAL] * (not method.needs_toys)

@@ -16,6 +16,10 @@ from lookeverywhere.methods.method import Method
 from lookeverywhere.runner.runner import Runner
 from lookeverywhere.samples.guards import prepared
 from lookeverywhere.samples.pool import Columns, Pool, rows_of
+from lookeverywhere.studies.scans import ScanFinding, ScanStudy
+
+Procedure = Method | ScanStudy
+Found = Finding | ScanFinding
 
 _MOST_EVENTS = 10**8
 # At most so many events that a pseudo-experiment leaves over measure its SIC.
@@ -100,14 +104,14 @@ class Experiment:
         return Pool(used.columns, self.data_events), unseen
 
     def search(
-        self, methods: Sequence[Method], injected: int, rng: np.random.Generator
-    ) -> tuple[Iterator[Finding], Pool | None]:
+        self, methods: Sequence[Procedure], injected: int, rng: np.random.Generator
+    ) -> tuple[Iterator[Found], Pool | None]:
         """Each method's finding for one draw, and the events that the draw left over."""
         (pool, unseen), runner = self.draw(injected, rng), Runner.within_toy(rng)
         return (method.run(pool, runner) for method in methods), unseen
 
     def null_log_pvalues(
-        self, method: Method, toys: int, runner: Runner, label: str = ""
+        self, method: Procedure, toys: int, runner: Runner, label: str = ""
     ) -> Floats:
         """Per toy: the smallest raw p-value, each cut's if several, and the global one if free."""
         if (quick := method.toys_without_events(self.data_events, toys, runner)) is not None:
@@ -117,7 +121,7 @@ class Experiment:
 
 
 def _null_toy(
-    experiment: Experiment, method: Method, _index: int, rng: np.random.Generator
+    experiment: Experiment, method: Procedure, _index: int, rng: np.random.Generator
 ) -> list[float]:
     (finding,), _ = experiment.search([method], 0, rng)
     raw = finding.log_raw_pvalues

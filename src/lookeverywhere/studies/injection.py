@@ -7,8 +7,6 @@ from functools import partial
 import numpy as np
 
 from lookeverywhere.arrays import Floats
-from lookeverywhere.methods.finding import Finding
-from lookeverywhere.methods.method import Method
 from lookeverywhere.results.calibration import Calibration
 from lookeverywhere.results.injection import Band, InjectionCurve, InjectionResult
 from lookeverywhere.runner.provenance import Provenance
@@ -17,14 +15,14 @@ from lookeverywhere.samples.pool import Pool
 from lookeverywhere.stats.improvement import max_sic
 from lookeverywhere.stats.montecarlo import counted_pvalue
 from lookeverywhere.stats.tails import log_pvalue_of, significance_of
-from lookeverywhere.studies.experiments import Design, Experiment
+from lookeverywhere.studies.experiments import Design, Experiment, Found, Procedure
 
 _LOWEST_SIGNIFICANCE = -3.0  # stands in for the minus infinity of p = 1
 _FEWEST_FOR_SIC = 25  # background events past a cut
 
 
 def injection_result(
-    methods: list[Method],
+    methods: Sequence[Procedure],
     design: Design,
     levels: tuple[int, ...],
     repeats: int,
@@ -39,7 +37,7 @@ def injection_result(
         if method.needs_toys and not isinstance(null, int):
             null.check_fits(method.settings, features, *sizes)
 
-    def shared_null(method: Method) -> Floats | None:
+    def shared_null(method: Procedure) -> Floats | None:
         if not method.needs_toys:
             return None
         if not isinstance(null, int):
@@ -67,7 +65,7 @@ def injection_result(
 
 def _one_injection(
     experiment: Experiment,
-    methods: list[Method],
+    methods: Sequence[Procedure],
     levels: tuple[int, ...],
     index: int,
     rng: np.random.Generator,
@@ -80,7 +78,7 @@ def _one_injection(
     ]
 
 
-def _sic(finding: Finding, unseen: Pool | None) -> float:
+def _sic(finding: Found, unseen: Pool | None) -> float:
     """`unseen` has signal in the place of data. Several models' scores are pooled."""
     if unseen is None or not unseen.data_events or unseen.template_events < _FEWEST_FOR_SIC:
         return 0.0

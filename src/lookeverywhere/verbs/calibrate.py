@@ -12,6 +12,15 @@ from lookeverywhere.errors import (
     refuse_options,
 )
 from lookeverywhere.options import Option, documented
+from lookeverywhere.verbs.scan import (
+    Mask,
+    OptionalMass,
+    OptionalRange,
+    OptionalWidth,
+    Relative,
+    Sideband,
+    Step,
+)
 
 if TYPE_CHECKING:
     from lookeverywhere.files.sources import Source
@@ -47,6 +56,13 @@ def calibrate(
     bins: opt.Bins = None,
     early_stopping: opt.EarlyStopping = None,
     tolerance: opt.Tolerance = 0.0,
+    mass: OptionalMass = None,
+    range: OptionalRange = None,
+    width: OptionalWidth = None,
+    step: Step = None,
+    sideband: Sideband = None,
+    relative: Relative = False,
+    mask: Mask = None,
     rng: opt.Seed = None,
     jobs: opt.Jobs = None,
     client: opt.Client = None,
@@ -54,6 +70,8 @@ def calibrate(
     overwrite: opt.Overwrite = False,
 ) -> Calibration:
     """Are a procedure's p-values honest, and how are they corrected?
+
+    With mass, range and width, each pseudo-experiment is a whole `scan` of `events` events.
 
     Returns
     -------
@@ -75,11 +93,23 @@ def calibrate(
     from lookeverywhere.methods.registry import make_method
     from lookeverywhere.samples.reading import load_samples
     from lookeverywhere.studies.calibration import calibration_result, for_gaussian_toy
-    from lookeverywhere.studies.experiments import Design
+    from lookeverywhere.studies.experiments import Design, Procedure
+    from lookeverywhere.studies.scans import ScanStudy, plan_if_asked
     from lookeverywhere.verbs.frame import run_verb
 
     toys = check_count("toys", toys, _FEWEST_TOYS, MOST_TOYS)
     options = opt.MethodOptions(method, split, folds, cuts, bins, early_stopping, tolerance)
+    plan = plan_if_asked(
+        mass,
+        template_events,
+        range=range,
+        width=width,
+        step=step,
+        sideband=sideband,
+        relative=relative,
+        mask=mask,
+    )
+    chosen: Procedure
     if isinstance(background, str) and background == "gaussian":
         refuse_options(
             "the Gaussian toy",
@@ -87,11 +117,16 @@ def calibrate(
             exclude=exclude,
             where=where,
             background_weight=background_weight,
+            mass=mass,
         )
         chosen, pools = make_method(for_gaussian_toy(options, template_events)), []
     else:
-        chosen, weights = make_method(options), {"background": background_weight}
-        pools = load_samples({"background": background}, weights, features, exclude, where)
+        search, weights = make_method(options), {"background": background_weight}
+        also = [mass] if mass else []
+        pools = load_samples(
+            {"background": background}, weights, features, exclude, where, also=also
+        )
+        chosen = search if plan is None else ScanStudy.of(plan, search, pools[0])
     design = Design.of(pools, events, template_events)
     if not chosen.needs_template:
         design = replace(design, template_events=0)

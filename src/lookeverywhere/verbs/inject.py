@@ -14,6 +14,15 @@ from lookeverywhere.errors import (
     refuse_options,
 )
 from lookeverywhere.options import Option, documented
+from lookeverywhere.verbs.scan import (
+    Mask,
+    OptionalMass,
+    OptionalRange,
+    OptionalWidth,
+    Relative,
+    Sideband,
+    Step,
+)
 
 if TYPE_CHECKING:
     from lookeverywhere.files.sources import Source
@@ -50,6 +59,13 @@ def inject(
     tolerance: opt.Tolerance = 0.0,
     toys: opt.Toys = None,
     calibration: opt.SavedCalibration = None,
+    mass: OptionalMass = None,
+    range: OptionalRange = None,
+    width: OptionalWidth = None,
+    step: Step = None,
+    sideband: Sideband = None,
+    relative: Relative = False,
+    mask: Mask = None,
     rng: opt.Seed = None,
     jobs: opt.Jobs = None,
     client: opt.Client = None,
@@ -59,6 +75,7 @@ def inject(
     """How much signal would a procedure find?
 
     To compare several on the same draws, list them: method kernel,bdt and split sequential,kfold.
+    With mass, range and width, each pseudo-experiment is a whole `scan` of `events` events.
 
     Returns
     -------
@@ -83,18 +100,33 @@ def inject(
     from lookeverywhere.methods.registry import make_methods
     from lookeverywhere.results.loading import load_calibration
     from lookeverywhere.samples.reading import load_samples
-    from lookeverywhere.studies.experiments import Design
+    from lookeverywhere.studies.experiments import Design, Procedure
     from lookeverywhere.studies.injection import injection_result
+    from lookeverywhere.studies.scans import ScanStudy, plan_if_asked
     from lookeverywhere.verbs.frame import run_verb
 
-    methods = make_methods(
+    plan = plan_if_asked(
+        mass,
+        template_events,
+        range=range,
+        width=width,
+        step=step,
+        sideband=sideband,
+        relative=relative,
+        mask=mask,
+    )
+    methods: Sequence[Procedure]
+    methods = searches = make_methods(
         opt.MethodOptions(method, split, folds, cuts, bins, early_stopping, tolerance)
     )
     repeats = check_count("repeats", repeats, most=MOST_TOYS)
     sources = {"background": background, "signal": signal}
     weights = {"background": background_weight, "signal": signal_weight}
-    pools = load_samples(sources, weights, features, exclude, where)
+    pools = load_samples(sources, weights, features, exclude, where, also=[mass] if mass else [])
     design = Design.of(pools[::-1], events, template_events)
+    if plan is not None:
+        methods = [ScanStudy.of(plan, one, pools[0]) for one in searches]
+        design = replace(design, template_events=0)
     asked = list(signal_events) if isinstance(signal_events, Iterable) else [signal_events]
     levels = tuple(sorted({check_count("signal_events", n, 0, design.data_events) for n in asked}))
     if not levels:

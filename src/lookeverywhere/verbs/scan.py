@@ -7,24 +7,69 @@ from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from lookeverywhere import options as opt
-from lookeverywhere.errors import (
-    InputError,
-)
 from lookeverywhere.options import Option, documented
 
 if TYPE_CHECKING:
     from lookeverywhere.results.scan import ScanResult
 
-Mass = Annotated[str, Option("The resonant column, or name=expression.", str, "COLUMN")]
-Range = Annotated[
-    Sequence[float],
-    Option("The lowest and highest mass in a window.", tuple[float, float], "LO HI"),
+_PANEL = "Mass scan"
+_MASS = Option("The resonant column, or name=expression.", str, "COLUMN", _PANEL)
+_RANGE = Option(
+    "The lowest and highest mass in a window.",
+    tuple[float, float],
+    "LO HI",
+    _PANEL,
+    "(float, float)",
+)
+_WIDTH = Option(
+    "Of a window: about four standard deviations of a peak. List several if that is unknown.",
+    opt.numbers,
+    "W,...",
+    _PANEL,
+    "float or list of float",
+)
+Mass = Annotated[str, _MASS]
+OptionalMass = Annotated[str | None, _MASS]
+Range = Annotated[Sequence[float], _RANGE]
+OptionalRange = Annotated[Sequence[float] | None, _RANGE]
+Width = Annotated[float | Sequence[float], _WIDTH]
+OptionalWidth = Annotated[float | Sequence[float] | None, _WIDTH]
+Step = Annotated[
+    float | None, Option("Between windows; by default half a width.", float, "S", _PANEL)
 ]
-Width = Annotated[float, Option("Of a window.", float, "W")]
-Step = Annotated[float | None, Option("Between windows; by default half a width.", float, "S")]
-Sideband = Annotated[float | None, Option("Of each one; by default half a width.", float, "W")]
-Relative = Annotated[bool, Option("Take width, step and sideband as fractions of the mass.", bool)]
-Blind = Annotated[bool, Option("Run the closure checks alone.", bool)]
+Sideband = Annotated[
+    float | None,
+    Option(
+        "Use events up to twice this far from a window. By default the data and closure decide.",
+        float,
+        "W",
+        _PANEL,
+    ),
+]
+Relative = Annotated[
+    bool, Option("Take width, step and sideband as fractions of the mass.", bool, panel=_PANEL)
+]
+Mask = Annotated[
+    Sequence[Sequence[float]] | Sequence[float] | None,
+    Option(
+        "Ranges of mass, such as known resonances, that serve neither as window nor as sideband.",
+        opt.numbers,
+        "LO,HI,...",
+        _PANEL,
+        "list of (float, float)",
+    ),
+]
+Blind = Annotated[bool, Option("Run the closure checks alone.", bool, panel=_PANEL)]
+BlindRange = Annotated[
+    Sequence[float] | None,
+    Option(
+        "Masses whose events are dropped on reading, so that nothing depends on them.",
+        tuple[float, float],
+        "LO HI",
+        _PANEL,
+        "(float, float)",
+    ),
+]
 
 
 @documented
@@ -37,7 +82,9 @@ def scan(
     step: Step = None,
     sideband: Sideband = None,
     relative: Relative = False,
+    mask: Mask = None,
     blind: Blind = False,
+    blind_range: BlindRange = None,
     features: opt.Features = None,
     exclude: opt.Exclude = None,
     where: opt.Where = None,
@@ -61,8 +108,15 @@ def scan(
     Returns
     -------
     ScanResult
-        Its ``pvalue`` covers all windows, and is valid where the background varies smoothly with
-        mass. It is None if the scan is blind or no window closes.
+        Its ``pvalue`` covers all windows of all widths, and is valid where the background varies
+        smoothly with mass. Its ``peaks`` are those above 3 sigma globally.
+
+    Notes
+    -----
+    Each window is tested twice. Its features are searched against sidebands with the same moments
+    of mass, by any method of `search`; and the inclusive spectrum is fitted with a peak. A misfit
+    in the sidebands lowers the significance, and an excess counts only if a peak describes it
+    better than an edge, a broad swell or a population that moves with mass.
 
     References
     ----------
@@ -76,27 +130,33 @@ def scan(
     >>> len(le.scan(events, mass="x0", range=(-1, 1), width=1, rng=0).windows)
     3
     """
+    from lookeverywhere.files.reader import column_names, split_names
     from lookeverywhere.methods.registry import make_method
-    from lookeverywhere.resonance.scanning import scan_result
-    from lookeverywhere.resonance.windows import plan_windows
+    from lookeverywhere.resonance.scanning import MassScan, scan_result
+    from lookeverywhere.resonance.windows import Plan
     from lookeverywhere.samples.reading import load_samples
     from lookeverywhere.verbs.frame import run_verb
 
     chosen = make_method(
         opt.MethodOptions(method, split, folds, cuts, bins, early_stopping, tolerance, toys)
     )
-    if not isinstance(chosen.settings.get("bins", 0), int):
-        raise InputError("A scan moves the features, so bins takes a number and not edges.")
-    planned = plan_windows(range, width, step, sideband, relative)
+    plan = Plan.of(range, width, step, sideband, relative, mask, blind, blind_range)
+    has_features = features is not None or column_names(data, "data") != [mass]
     (sample,) = load_samples(
-        {"data": data}, {"data": data_weight}, features, exclude, where, also=[mass]
+        {"data": data},
+        {"data": data_weight},
+        features if has_features else [mass],
+        exclude,
+        where,
+        also=[mass] * has_features,
     )
-    lengths = {"width": width, "step": step, "sideband": sideband, "relative": relative}
-    options = {"mass": mass, "range": list(map(float, range)), **lengths, "blind": blind}
+    mass_scan = MassScan.of(plan, chosen, sample.names[-1])
+    sample = mass_scan.visible(sample)
+    columns = {"features": sample.names[:-1], "definitions": split_names(features), "where": where}
     return run_verb(
         "scan",
-        partial(scan_result, sample, planned, chosen, blind),
-        options=options | {"features": sample.names[:-1], "where": where, **chosen.settings},
+        partial(scan_result, mass_scan, sample),
+        options={"mass": mass, **plan.settings, **columns, **chosen.settings},
         inputs={"data": sample.arrays},
         run=opt.Run(rng, jobs, client, out, overwrite),
     )

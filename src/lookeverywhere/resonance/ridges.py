@@ -1,0 +1,80 @@
+"""A narrow population whose feature moves with mass makes a true bump at a fixed feature.
+
+It also runs on through the sidebands. So look there for a ridge that passes through the
+candidate's box; if there is one, let the box slide along it, and see if a peak remains.
+"""
+
+import numpy as np
+
+from lookeverywhere.arrays import Bools, Floats
+from lookeverywhere.resonance.boxes import Box, inside
+from lookeverywhere.resonance.closure import DEGREE
+from lookeverywhere.resonance.fits import Counts
+from lookeverywhere.resonance.rivals import FADED, Rival, peak_log_pvalue
+from lookeverywhere.resonance.slices import Slices
+from lookeverywhere.samples.pool import Columns
+
+# The feature is measured from the middle of the box, in units of the box's length.
+_STEEPNESS = np.append(np.arange(0.3, 2, 0.1), np.arange(2, 4.1, 0.2))  # per width
+_SLOPES = np.append(-_STEEPNESS, _STEEPNESS)
+_BANDS = ((0.0, 0.5), (0.0, 0.25), (-0.25, 0.25), (0.25, 0.25))  # middle and half length
+_BINS = np.arange(-50, 51) / 5
+_RIDGE_SIGMAS = 3.3
+_EXPLAINED = 0.3  # of the window's excess, at least, by the ridge's height in the sidebands
+_FEWEST_VALUES = 8
+
+
+def ridge_rival(slices: Slices, columns: Columns, box: Box, log_trials: float) -> Rival | None:
+    """`columns` hold the events of `slices`."""
+    in_window = slices.in_window[slices.slice_of]
+    fixed, remaining = inside(box, columns), []
+    counts = Counts(slices.places, slices.count(fixed), slices.events)
+    excess = np.sum(fixed & in_window) * (1 - 1 / (1 + counts.relative_excess(DEGREE)))
+
+    def log_pvalue_in(chosen: Bools) -> float:
+        counts = Counts(slices.places, slices.count(chosen), slices.events)
+        return peak_log_pvalue(counts, counts.polynomial(DEGREE))
+
+    for name in box:
+        selected = columns[name][fixed & in_window]
+        if len(np.unique(selected)) < _FEWEST_VALUES:
+            continue
+        low, high = np.quantile(selected, [0.03, 0.97])
+        scaled = (columns[name] - (low + high) / 2) / ((high - low) or np.ptp(selected))
+        near = inside(box, columns, without=name)
+        sigmas, slope, share = _strongest_ridge(slices, scaled, near)
+        if sigmas > _RIDGE_SIGMAS and share * in_window.sum() > _EXPLAINED * excess:
+            sliding = near & (np.abs(scaled - slope * slices.event_places) <= 0.55)
+            remaining.append(log_pvalue_in(sliding))
+    if remaining and max(remaining) > FADED * log_pvalue_in(fixed):
+        return Rival("a population that moves with mass", min(0.0, max(remaining) + log_trials))
+    return None
+
+
+def _strongest_ridge(slices: Slices, scaled: Floats, near: Bools) -> tuple[float, float, float]:
+    """Its local Z, its slope and its share of all events.
+
+    A score test in the sidebands, against a share that is a parabola in every bin of the feature.
+    """
+    sides, bins = ~slices.in_window, len(_BINS) - 1
+    near = near & (scaled > _BINS[0]) & (scaled < _BINS[-1])
+    cells = slices.slice_of[near] * bins + _BINS.searchsorted(scaled[near]) - 1
+    counts = np.bincount(cells, minlength=len(sides) * bins).reshape(-1, bins)[sides]
+    places, events = slices.places[sides], slices.events[sides]
+    root = np.sqrt(events)[:, None]
+    basis = np.linalg.qr(root * slices.moments(DEGREE)[sides])[0]
+    smooth = (basis / root) @ (basis * root).T
+    expected = np.maximum(smooth.T @ counts, 0)
+    offsets = (_BINS[1:] + _BINS[:-1]) / 2 - _SLOPES[:, None, None] * places[:, None]
+    found = []
+    for middle, half in _BANDS:
+        bands = np.clip(0.5 + (half - np.abs(offsets - middle)) / (_BINS[1] - _BINS[0]), 0, 1)
+        weights = (bands - smooth @ bands).reshape(len(_SLOPES), -1)
+        scores = weights @ counts.ravel()
+        variance = np.maximum(weights**2 @ counts.ravel(), weights**2 @ expected.ravel())
+        best = np.argmax(sigmas := scores / np.sqrt(variance + 1e-12))
+        per_share = (
+            weights[best] @ (events[:, None] * bands[best]).ravel() / bands[best].sum(1).max()
+        )
+        found.append((float(sigmas[best]), float(_SLOPES[best]), float(scores[best] / per_share)))
+    return max(found)

@@ -1,0 +1,138 @@
+"""Is a candidate a peak? Fit its spectrum with a peak, and with what else could fake an excess."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from lookeverywhere.arrays import Floats
+from lookeverywhere.resonance.fits import Counts, gaussians
+from lookeverywhere.resonance.slices import PER_WIDTH
+from lookeverywhere.stats.tails import log_pvalue_of
+
+_PEAK_CENTRES = np.linspace(-0.5, 0.5, 9)
+_PEAK_WIDTHS = (0.07, 0.14, 0.22, 0.32, 0.45)
+_PEAK_HEIGHTS = (0.3, 5.0, 100.0)  # over the background: a tall peak is broad in the logarithm
+_INDEPENDENT_PEAKS = 10
+_EDGE_WIDTHS = (0.01, 0.08, 0.2)
+_SWELL_WIDTHS = (1.0, 1.5)
+_TERM_COST = 5.0  # in deviance: a rival that needs a curved background must show that it is one
+_PEAK_MARGIN = 2.0  # the deviance by which a peak must beat every rival
+# The best rival seldom takes up more than five sixths of a real peak's deviance.
+_SIGMAS_PER_LEAD = 2.5
+_EDGE, _SWELL = "an edge", "a broad swell"
+# In a region without background, a parabola in the log-odds is itself a narrow Gaussian. So a
+# curve that is this many times higher in the window than a width away on both sides is no rival,
+# unless it is a slope that ends in a cliff.
+_PEAKED = 3.0
+# A step that a slope happens to undo, or a structure that leaves a bulge in the window, is a
+# coincidence. Such a rival must fit better by this much.
+_RETURNS, _CONTRIVED = 1.05, 12.0
+FADED = 0.3  # of its -ln p: with less left, a peak belonged to the background
+_SMALL_EXCESS = 0.2  # of its background: so little can come from a slight misfit
+_SMALL_BESIDE_BULGE = 0.6  # the excess over a parabola, as a share of that over a line
+
+
+@dataclass(frozen=True)
+class Rival:
+    """Another account of an excess, and the smallest p-value that it leaves to a peak."""
+
+    name: str
+    log_pvalue: float
+
+
+def best_rival(counts: Counts, degree: int, log_trials: float = 0.0, lead: float = 0.0) -> Rival:
+    """A peak must either fit better than the rival, or stand out on top of it.
+
+    `degree` is the background's. The region was chosen in exp(`log_trials`) trials. `lead` is a
+    head start for the peak in deviance, or if negative a handicap.
+    """
+    peaks, bases = _peaks(counts.places), [counts.polynomial(d) for d in (degree - 1, degree)]
+    as_peak = math.inf
+    for base in bases:
+        fits = counts.fit(base, peaks)
+        best = fits.deviance[fits.height > 0].min(initial=math.inf)
+        as_peak = min(as_peak, best + _TERM_COST * base.shape[1])
+    found: list[tuple[float, str, Floats]] = []
+    for name, shapes in _rival_shapes(counts).items():
+        for base in bases:
+            fits = counts.fit(base, shapes)
+            rise = _rise(counts, fits.rates)
+            deviance = fits.deviance + _CONTRIVED * (name != _SWELL) * (rise > _RETURNS)
+            if name != _EDGE or base is not bases[0]:
+                deviance[rise > _PEAKED] = math.inf
+            terms = np.column_stack([base, shapes[deviance.argmin()]])
+            found.append((deviance.min() + _TERM_COST * base.shape[1], name, terms))
+    as_rival, name, terms = min(found, key=lambda entry: entry[0])
+    log_pvalue = min(0.0, peak_log_pvalue(counts, terms) + log_trials)
+    if (lead := lead + as_rival - as_peak) > _PEAK_MARGIN:
+        log_pvalue = min(log_pvalue, float(log_pvalue_of(_SIGMAS_PER_LEAD * math.sqrt(lead))))
+    return Rival(name, log_pvalue)
+
+
+def flexible_rival(counts: Counts, degree: int) -> Rival | None:
+    """An excess that is small beside its background, or its curvature, must bear two more terms."""
+    excess, flexible = counts.relative_excess(degree), counts.polynomial(degree + 2)
+    if excess >= _SMALL_EXCESS:
+        if counts.totals is None or _rise(counts, counts.fit(flexible).rates)[0] > _PEAKED:
+            return None
+        if math.log1p(excess) >= _SMALL_BESIDE_BULGE * math.log1p(counts.relative_excess(1)):
+            return None
+    return Rival("a more flexible background", peak_log_pvalue(counts, flexible))
+
+
+def drift_rival(counts: Counts, other: Counts, degree: int) -> Rival | None:
+    """Does the peak fade in the `other` region, which follows the features the other way?"""
+
+    def log_pvalue(counts: Counts) -> float:
+        base = counts.polynomial(degree)
+        is_peaked = _rise(counts, counts.fit(base).rates)[0] > _PEAKED
+        return peak_log_pvalue(counts, counts.polynomial(1) if is_peaked else base)
+
+    left = log_pvalue(other)
+    return Rival("a drift of the features", left) if left > FADED * log_pvalue(counts) else None
+
+
+def peak_log_pvalue(counts: Counts, base: Floats) -> float:
+    """Of a peak of any place and width in the window, over the terms `base`."""
+    gain = counts.gain(base, _peaks(counts.places)).max()
+    # Where even that fit is bad, the counts' errors are scaled until it is two sigma from good.
+    freedom = max(1, len(counts.places) - base.shape[1] - 1)
+    gain /= max(1.0, (counts.fit(base).deviance[0] - gain) / (freedom + math.sqrt(8 * freedom)))
+    return min(0.0, float(log_pvalue_of(math.sqrt(gain))) + math.log(_INDEPENDENT_PEAKS))
+
+
+def _peaks(places: Floats) -> Floats:
+    shapes = gaussians(places, _PEAK_CENTRES, _PEAK_WIDTHS)
+    return np.vstack([np.log1p(height * shapes) / math.log1p(height) for height in _PEAK_HEIGHTS])
+
+
+def _rival_shapes(counts: Counts) -> dict[str, Floats]:
+    places = counts.places
+    between = np.linspace(-2, 2, 4 * PER_WIDTH + 1)
+    distances = [(places - between[:, None]) / width for width in _EDGE_WIDTHS]
+    # A step between two levels; and a turn-on from nothing, or a turn-off, which is a kink.
+    edges = [special.expit(distance) for distance in distances]
+    if counts.totals is None:
+        edges += [
+            special.log_expit(distance) * width
+            for distance, width in zip(distances, _EDGE_WIDTHS, strict=True)
+        ]
+    beside = np.arange(0.8, 2.6, 0.25)
+    return {
+        _EDGE: np.vstack(edges),
+        _SWELL: gaussians(places, np.linspace(-1.5, 1.5, 13), _SWELL_WIDTHS),
+        "a structure in a sideband": gaussians(places, np.append(-beside, beside), (0.12, 0.3)),
+    }
+
+
+def _rise(counts: Counts, rates: Floats) -> Floats:
+    """Each curve's top in the window, over the higher of its values a width from the centre.
+
+    An inclusive spectrum may well turn on and then fall steeply, so there it counts as none.
+    """
+    if counts.totals is None:
+        return np.ones(len(rates))
+    beside = [np.abs(counts.places - side).argmin() for side in (-1, 1)]
+    return rates[:, np.abs(counts.places) < 0.5].max(axis=1) / rates[:, beside].max(axis=1)
