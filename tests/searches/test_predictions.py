@@ -85,7 +85,7 @@ def test_negative_events_are_never_shown_as_data(rng):
     result = search(data, signed(rng, 50_000))
     assert result.significance > 5
     assert result.data_events == len(result.scores) == len(data)
-    inside = np.all([data[x].between(*ends) for x, ends in result.excess.ranges.items()], axis=0)
+    inside = result.region.contains(data)
     assert result.excess.observed == inside.sum()
     assert result.excess.expected == pytest.approx(inside[:5000].sum(), rel=0.35)
     for feature in result.histograms:
@@ -334,3 +334,94 @@ def test_a_bad_description_names_its_fault(description, old, new, message):
     description.write_text(DESCRIPTION.replace(old, new, 1))
     with pytest.raises(le.InputError, match=message):
         search(description.parent / "data.parquet", description)
+
+
+def test_a_default_value_does_not_scale(rng):
+    def events(count, scale=1.0):
+        table = falling(rng, count)
+        return table.assign(pt=np.where(rng.random(count) < 0.3, -999, scale * table.pt))
+
+    process = le.Process(events(20_000), variations={"jes": SCALE})
+    assert search(events(10_000, 1.03), process).significance < 3
+    # A jet that crosses its threshold appears whole.
+    table = events(1000).assign(varied=lambda x: x.pt.where((x.pt > 0) | (x.x < 0), 5.0))
+    process = le.Process(table, variations={"jes": ({"features": {"pt": "varied"}}, None)})
+    morphed = Simulation(process, ["pt"], None).at({"jes": 0.5}).columns["pt"]
+    assert set(morphed[table.pt < 0]) == {-999, 5}
+    assert np.mean(morphed[table.pt < 0] == 5) == pytest.approx(0.25, abs=0.08)
+
+
+def test_a_feature_that_redefines_its_column_follows_the_variation(rng):
+    table = falling(rng, 100)
+    simulation = Simulation(le.Process(table, variations={"jes": SCALE}), ["pt=pt/1000"], None)
+    np.testing.assert_allclose(simulation.at({"jes": 1}).columns["pt"], 1.03e-3 * table.pt)
+
+
+def test_a_skim_in_a_varied_column_needs_a_tighter_cut(rng):
+    data, template = (
+        falling(rng, 30_000).assign(pt=lambda x, s=s: s * x.pt).query("pt > 1") for s in (1.03, 1)
+    )
+    process = le.Process(template, variations={"jes": SCALE})
+    with pytest.raises(le.InputError, match="'pt' ends sharply at 1 in"):
+        search(data, process)
+    assert search(data, process, where="pt > 1.1").significance < 3
+
+
+def test_weights_are_not_rounded_like_another_processs(rng):
+    first, second = falling(rng, 500), falling(rng, 500)
+    weights = rng.integers(1, 20, 500), rng.uniform(0.03, 0.05, 500)
+    processes = [
+        le.Process(x.assign(weight=w), name=n)
+        for x, w, n in zip((first, second), weights, "ab", strict=True)
+    ]
+    yields = search(falling(rng, 5000), processes, rate=True).prediction.yields
+    assert list(yields.values()) == pytest.approx([one.sum() for one in weights])
+
+
+def test_a_variation_never_drops_events(rng):
+    table = {**falling(rng, 300), "pdf": ak.unflatten(np.ones(200), np.resize([0, 1, 1], 300))}
+    process = le.Process(table, variations={"pdf": ({"weight": "pdf[0]"}, None)})
+    with pytest.raises(le.InputError, match="100 selected events lack"):
+        search(falling(rng, 300), process)
+
+
+def test_a_process_may_have_no_selected_event(rng):
+    first, _, last, _ = slices(rng, 500)
+    processes = [le.Process(first, name="slice 0"), le.Process(last, name="slice 2")]
+    result = search(falling(rng, 200, 4.6, 6.9), processes, where="pt > 4")
+    assert result.prediction.yields["slice 0"] == 0
+
+
+def test_a_small_other_sample_costs_what_it_differs_by(rng):
+    data, template = with_peak(rng, falling(rng, 10_000), 300, 1, 0.1), falling(rng, 50_000)
+    other = falling(rng, 3000)
+    shower = {"shower": ({"events": other}, None)}
+    result = search(data, le.Process(template, total=1e4, variations=shower))
+    plain = search(data, template)
+    # By counting: the samples' difference in the region adds to the variance of its excess.
+    nominal, varied = (len(data) * plain.region.contains(one).mean() for one in (template, other))
+    excess, local = plain.excess.observed - nominal, plain.raw_significance
+    left = excess**2 / ((excess / local) ** 2 + (varied - nominal) ** 2)
+    assert result.significance == pytest.approx(
+        np.sqrt(plain.significance**2 - local**2 + left), rel=0.2
+    )
+
+
+def test_the_same_collisions_in_another_tree_count_once(rng):
+    template, data = falling(rng, 20_000), falling(rng, 20_000)
+    trees = [{"events": template.assign(pt=factor * template.pt)} for factor in (1.06, 0.94)]
+    process = le.Process(template, variations={"jes": trees})
+    mixed = Simulation(process, ["pt", "x"], None).at({"jes": 0.5})
+    np.testing.assert_array_equal(
+        np.sort(mixed.columns["x"][mixed.weights > 0]), np.sort(template.x)
+    )
+    assert search(data.assign(pt=1.03 * data.pt), process).significance < 3
+
+
+def test_a_truncated_column_that_only_the_cut_uses(rng):
+    data, template = (
+        falling(rng, count).assign(pt=lambda x: 8 * x.pt) for count in (20_000, 40_000)
+    )
+    options = {"features": "x", "where": "pt < 5", "rate": True}
+    for background in (template.assign(weight=0.5), le.Process(template.assign(weight=0.5))):
+        assert search(data.assign(pt=np.floor(data.pt)), background, **options).significance < 3

@@ -225,3 +225,13 @@ def test_what_cannot_classify_is_refused(rng, method, message):
 def test_a_misspelt_keyword_blames_the_verb(verb):
     with pytest.raises(TypeError, match=rf"{verb}\(\) got an unexpected keyword argument 'metod'"):
         getattr(le, verb)(metod="bdt")
+
+
+def test_weights_that_cannot_be_read_are_not_overlooked(rng, tmp_path):
+    data, template = plain(rng, 300), reweighted(rng, 300)
+    in_lists = {**template, "weight": ak.unflatten(template.weight.to_numpy(), 1)}
+    template.to_parquet(tmp_path / "a.parquet")
+    plain(rng, 300).to_parquet(tmp_path / "b.parquet")
+    for source in (in_lists, tmp_path / "*.parquet"):
+        with pytest.raises(le.InputError, match="weight"):
+            le.search(data, source, features="pt,eta")

@@ -14,6 +14,7 @@ from lookeverywhere.methods.profiling import Profile, profiled
 from lookeverywhere.methods.trials import Searcher, Trial
 from lookeverywhere.results.prediction import RateTest
 from lookeverywhere.samples.comparisons import lightest_of
+from lookeverywhere.samples.edges import refuse_moved_cuts
 from lookeverywhere.samples.guards import guard_comparison
 from lookeverywhere.samples.prediction import Prediction
 from lookeverywhere.stats.montecarlo import PValue
@@ -62,9 +63,11 @@ def conclude(
     if prediction is not None:
         floor = _unseen_weight(prediction, template)
         searcher = replace(searcher, floor=floor, morphs=bool(prediction.nuisances))
-        if prediction.nuisances:
-            fit = fit_nuisances(data, prediction, template)
-            template = fit.template
+    if prediction is not None and prediction.nuisances:
+        if guarded:
+            refuse_moved_cuts(data, prediction, template)
+        fit = fit_nuisances(data, prediction, template)
+        template = fit.template
     # Before the fit has seen the total, which would otherwise agree with it by construction.
     rate_test = _rate_test(searcher, template, fit) if rate else None
     if rate and fit is not None and prediction is not None:
@@ -86,7 +89,7 @@ def _unseen_weight(prediction: Prediction, nominal: Events) -> float:
         (
             lightest_of(weights[process == place])
             for place, one in enumerate(prediction.processes)
-            if not one.confined
+            if not one.confined and (process == place).any()
         ),
         default=0.0,
     )

@@ -6,6 +6,7 @@ The result is the least sqrt(Z^2 + eta^2) of these trials.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +23,7 @@ _MOST_SHIFTS = 4
 _WORTH_A_TRIAL = 0.05  # in sigma, the least that a further shift must promise
 _EXPLAINED = 1.0  # the significance under which no excess is left
 _FREE_VARIANCE = 0.25  # a nuisance above this post-fit variance is one that the fit hardly saw
+_NOISIER = 1.3
 _PROBE = 2.0  # post-fit standard deviations, over which a region's slopes are taken
 
 
@@ -34,11 +36,16 @@ class _Response:
     ratio: float  # of expected to observed events
     slopes: Floats  # of the logarithm of the expected events, by nuisance
     at: Floats  # the shift from the pulls at which it was found
+    ratio_for: Callable[[Events], float]  # the same ratio for another template
 
     def squared_at(self, shift: Floats) -> float:
-        raised = self.ratio * math.exp(min(50.0, float(self.slopes @ (shift - self.at))))
-        local = self.local * max(0.0, 1 - raised) / (1 - self.ratio)
-        return self.squared - self.local**2 + local**2
+        rise = math.exp(min(50.0, float(self.slopes @ (shift - self.at))))
+        return self.squared_with(self.ratio * rise)
+
+    def squared_with(self, ratio: float) -> float:
+        """The local significance falls with the Poisson deviance, and the trials factor stays."""
+        left, whole = (x - 1 - math.log(x) for x in (min(1.0, max(ratio, 1e-300)), self.ratio))
+        return self.squared - self.local**2 * (1 - left / whole)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,10 +77,15 @@ def profiled(search: Searcher, prediction: Prediction, fit: NuisanceFit, first: 
             break
         shift, eta = moved, float(np.linalg.norm(np.linalg.solve(root, moved)))
         trial = search(prediction.at(fit.pulls + shift), f" after shift {number + 1}")
-        if trial.significance < _EXPLAINED:
+        left = max(0.0, trial.significance)
+        if _noise(trial) > _NOISIER * _noise(first):
+            # Uneven weights have blinded this search, which explains nothing. So count instead.
+            counted = (one.squared_with(one.ratio_for(trial.template)) for one in responses)
+            left = math.sqrt(max(left**2, *counted))
+        if left < _EXPLAINED:
             # No trials factor is left to pay for the choice among the nuisances, so eta pays it.
             eta = max(0.0, float(significance_of(stats.chi2.logsf(eta**2, free))))
-        best = min(best, math.hypot(max(0.0, trial.significance), eta))
+        best = min(best, math.hypot(left, eta))
     costs = np.zeros(count)
     if responses and best < first.significance:
         least = _best_shift(responses, root)[1]
@@ -84,6 +96,17 @@ def profiled(search: Searcher, prediction: Prediction, fit: NuisanceFit, first: 
             )
             costs[place] = _best_shift(responses, vectors * np.sqrt(values.clip(0)))[1] - least
     return Profile(best, costs.clip(0, first.significance - best))
+
+
+def _noise(trial: Trial) -> float:
+    """The variance of an excess in the bulk, relative to its region's share of the events."""
+    kept = trial.comparisons[0]
+    return (
+        kept.pool.data_events
+        / kept.pool.template_events
+        * len(kept.pool)
+        / max(1, len(kept.data)) ** 2
+    )
 
 
 def _response(
@@ -112,7 +135,14 @@ def _response(
     )
     slopes = np.where(up >= down, up.clip(0), -down.clip(0))
     local = max(trial.significance, float(significance_of(min(trial.finding.log_raw_pvalues))))
-    return _Response(trial.significance**2, local, expected / observed, slopes, at)
+    return _Response(
+        trial.significance**2,
+        local,
+        expected / observed,
+        slopes,
+        at,
+        lambda template: max(least, share(template)) / observed,
+    )
 
 
 def _best_shift(responses: list[_Response], root: Floats) -> tuple[Floats, float]:

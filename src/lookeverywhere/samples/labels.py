@@ -11,7 +11,7 @@ from lookeverywhere.samples.weights import is_weight, letters
 
 _BOOKKEEPING = re.compile(
     r".*(label|truth).*|target|class|signal|is(sig|signal|bkg|background|data|mc)|id|dsid|uid"
-    r"|(row|entry|event|evt|evnt|run|file|sample|process|dataset|mcchannel|lumi)"
+    r"|(row|i?entry|i?event|i?evt|iev|evnt|i?run|file|sample|process|dataset|mcchannel|lumi)"
     r"(id|no|nr|num|number|idx|index)?|index|idx|.*(event|run|channel)(number|num)"
     r"|lumi(nosity)?(block|section)|lbn?|ls|bcid|bunchcrossing|orbitnumber|timestamp|seed"
 )

@@ -40,6 +40,16 @@ class Prediction:
         return bool(self.nuisances if others else first.variations)
 
     @property
+    def moving_nuisances(self) -> list[str]:
+        """Those that change features."""
+        pairs = (pair for process in self.processes for pair in process.variations.items())
+        return list(
+            dict.fromkeys(
+                name for name, sides in pairs if any(x and "features" in x for x in sides)
+            )
+        )
+
+    @property
     def starts(self) -> Ints:
         """The first row of each process, and the end of the last."""
         return np.cumsum([0, *map(len, self.simulations)])
@@ -94,21 +104,22 @@ def load_prediction(
         every = {**weights, **{f"process {one.name}": one.weight for one in processes}}
         unused = [*split_names(exclude), *filter(None, [group])]
         unused += [] if "data" in others else _helper_columns(processes)
-        samples = load_samples(sources, every, None, unused, where)
+        samples = load_samples(sources, every, None, unused, where, fewest=0)
         features = samples[0].names
         notes = tuple(
             note for one in samples for note in one.notes if "left out" in note.casefold()
         )
     elif exclude is not None:
         raise InputError("exclude does not apply to a given list of features. Leave it out.")
-    names, predictions = split_names(features), []
+    predictions: list[Prediction] = []
 
-    def read(adjust: Adjust) -> list[Events]:
+    def read(adjust: Adjust, extra: Sequence[str] = ()) -> list[Events]:
+        names = [*split_names(features), *extra]
         samples = load_samples(others, weights, names, None, where, adjust=adjust) if others else []
         simulations = [Simulation(one, names, where, adjust, group) for one in processes]
         predictions.append(Prediction(simulations, (samples or [simulations[0].at({})])[0].names))
         del predictions[:-1]
-        return [*samples, predictions[0].at({})]
+        return [*samples, predictions[0].at({}).checked()]
 
     *samples, _ = on_common_grids(read, alike="data" in others)
     if samples:

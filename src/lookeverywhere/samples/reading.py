@@ -9,14 +9,13 @@ from lookeverywhere.files.reader import (
     Names,
     Source,
     Weights,
-    column_names,
     read_samples,
     split_names,
 )
 from lookeverywhere.files.table import folded, listing
 from lookeverywhere.samples.labels import is_bookkeeping, is_counter
 from lookeverywhere.samples.rounding import on_common_grids
-from lookeverywhere.samples.weights import weights_of, without_zero_weights
+from lookeverywhere.samples.weights import weight_candidates, weights_of, without_zero_weights
 
 
 def load_samples(
@@ -35,7 +34,7 @@ def load_samples(
 
     With `adjust`, the caller matches the grids. The other options are those of `read_samples`.
     """
-    columns = {role: column_names(source, role) for role, source in sources.items()}
+    columns = {role: weight_candidates(source, role) for role, source in sources.items()}
     asked_for = [*split_names(features), *also]
     weights = {
         role: weights_of(source, role, weights.get(role), columns[role], asked_for)
@@ -49,14 +48,14 @@ def load_samples(
         left_out = [name for name in every if is_bookkeeping(name) and folded(name) not in named]
         exclude = [*split_names(exclude), *left_out]
 
-    def read(adjust: Adjust) -> list[Events]:
+    def read(adjust: Adjust, extra: Sequence[str] = ()) -> list[Events]:
         return read_samples(
             sources,
             features=features,
             exclude=exclude,
             where=where,
             weights=weights,
-            also=also,
+            also=[*also, *extra],
             fewest=fewest,
             adjust=adjust,
         )

@@ -13,7 +13,6 @@ import numpy as np
 
 from lookeverywhere.arrays import Array, Bools, Floats
 from lookeverywhere.events import Events
-from lookeverywhere.files.reader import Adjust
 from lookeverywhere.files.table import folded
 
 _PROBE = 4000  # values that show a column's grid
@@ -127,18 +126,22 @@ def _mismatch(probes: dict[str, Floats], precisions: set[Any]) -> _Mismatch | No
     return None
 
 
-def on_common_grids(read: Callable[[Adjust], list[Events]], alike: bool = False) -> list[Events]:
-    """What `read` gives with each column on one grid. It is called again only if one is not.
+def on_common_grids(read: Callable[..., list[Events]], alike: bool = False) -> list[Events]:
+    """What `read(adjust)` gives with each column on one grid. It reads again only if one is not.
 
-    If the two samples are `alike`, they also show whether the rounding went up or down.
+    If the two samples are `alike`, they also show whether the rounding went up or down. `read`
+    must then take a list of further features too.
     """
     probes: dict[str, dict[str, list[Floats]]] = defaultdict(lambda: defaultdict(list))
     precisions: dict[str, set[Any]] = defaultdict(set)
+    plain: dict[str, str] = {}  # the columns that are no lists, as a file spells them
 
     def look(role: str, name: str, values: Any) -> Any:
         if (numbers := _numbers(values)) is not None and len(numbers):
             probes[folded(name)][role].append(probe_of(numbers))
             precisions[folded(name)].add(numbers.dtype)
+            if isinstance(values, np.ndarray):
+                plain[folded(name)] = name
         return values
 
     samples = read(look)
@@ -151,7 +154,7 @@ def on_common_grids(read: Callable[[Adjust], list[Events]], alike: bool = False)
     if not mismatches:
         return samples
 
-    def read_with(ways: dict[str, int]) -> list[Events]:
+    def read_with(ways: dict[str, int], *extra: list[str]) -> list[Events]:
         rng = np.random.default_rng(0)
 
         def adjust(role: str, name: str, values: Any) -> Any:
@@ -161,10 +164,10 @@ def on_common_grids(read: Callable[[Adjust], list[Events]], alike: bool = False)
             rounding = _ROUNDINGS[ways.get(folded(name), 0)]
             return _like(values, _rounded(numbers.astype(float), role, found, rounding, rng))
 
-        return read(adjust)
+        return read(adjust, *extra)
 
     rounded = [name for name, found in mismatches.items() if found.finer]
-    ways = _best_ways(read_with, rounded) if alike and rounded else {}
+    ways = _best_ways(read_with, rounded, plain) if alike and rounded else {}
     samples = read_with(ways)
     samples[0] = samples[0].noting(
         *(
@@ -195,16 +198,21 @@ def _rounded(
 
 
 def _best_ways(
-    read_with: Callable[[dict[str, int]], list[Events]], names: list[str]
+    read_with: Callable[..., list[Events]], names: list[str], plain: dict[str, str]
 ) -> dict[str, int]:
-    """For each stored column, the rounding that makes the features that it feeds most alike."""
+    """For each stored column, the rounding that makes it most alike in the selected events.
+
+    A list is judged by the features instead.
+    """
+    shown = {name: f"_stored{place}" for place, name in enumerate(names) if name in plain}
+    extra = [f"{alias}=Alt$(`{plain[name]}`, 0)" for name, alias in shown.items()]
     misfits: dict[str, list[float]] = defaultdict(list)
     for way in range(len(_ROUNDINGS)):
-        first, second = read_with(dict.fromkeys(names, way))
-        by_feature = {folded(name): _misfit(name, first, second) for name in first.columns}
-        derived = sum(value for name, value in by_feature.items() if name not in names)
+        first, second = read_with(dict.fromkeys(names, way), extra)
         for name in names:
-            misfits[name].append(by_feature.get(name, derived) + _UNUSUAL * (way > 0))
+            judges = [shown[name]] if name in shown else first.names[: -len(shown) or None]
+            misfit = sum(_misfit(judge, first, second) for judge in judges)
+            misfits[name].append(misfit + _UNUSUAL * (way > 0))
     return {name: int(np.argmin(values)) for name, values in misfits.items()}
 
 

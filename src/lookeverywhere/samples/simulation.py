@@ -8,12 +8,19 @@ from typing import Any
 import numpy as np
 
 from lookeverywhere.arrays import Array, Floats
+from lookeverywhere.errors import InputError
 from lookeverywhere.events import Events
-from lookeverywhere.files.reader import Adjust, Weights, column_names, read_samples
+from lookeverywhere.files.reader import Adjust, Weights, read_samples
 from lookeverywhere.files.table import folded
+from lookeverywhere.samples.morphs import Move, share_of_other, shared_column, weight_factor
 from lookeverywhere.samples.process import Process, Side
 from lookeverywhere.samples.rounding import grid_of, probe_of
-from lookeverywhere.samples.weights import weights_of, without_zero_weights
+from lookeverywhere.samples.weights import (
+    mentions,
+    weight_candidates,
+    weights_of,
+    without_zero_weights,
+)
 
 _NOMINAL = ""  # the key of the weights as they were given, among the values of expressions
 Nuisances = Mapping[str, float]  # in standard deviations; one that is left out is 0
@@ -24,8 +31,9 @@ class _Shift:
     """One side of a variation, at one standard deviation."""
 
     ratios: Floats | float = 1.0  # of each event's weight to its nominal one
-    moves: dict[str, Floats] = field(default_factory=dict)  # by column, what is added to it
+    moves: dict[str, Move] = field(default_factory=dict)  # by column
     other: "Simulation | None" = None
+    shared: str | None = None  # a feature that shows the same collisions in `other`
 
 
 class Simulation:
@@ -45,12 +53,13 @@ class Simulation:
         self.process, self.features, self.where = process, list(features), where
         self._definitions = tuple(features)
         role = f"process {process.name}"
-        columns = column_names(process.events, role)
+        columns = weight_candidates(process.events, role)
         weight = weights_of(process.events, role, process.weight, columns, self.features)
         sides = [side for pair in process.variations.values() for side in pair if side]
         own = [side for side in sides if "events" not in side]
         moved = list(dict.fromkeys(name for side in own for name in side.get("features", ())))
         texts = [*moved, *(text for side in own for text in _expressions(side))]
+        self._compared = " ".join([*self.features, where or "", *moved])
         values = self._load(
             role, weight, list(dict.fromkeys([*texts, *filter(None, [group])])), adjust
         )
@@ -61,8 +70,10 @@ class Simulation:
         self._grids = {name: grid_of(probe_of(self.stored[name])) for name in moved}
         self._nominal = self._select({})
         rows = self._nominal.input_rows
-        nominal = replace(self._nominal, weights=self.weights[rows]).checked(2)
-        simulated = float(without_zero_weights(nominal, 2).each_weight.sum())
+        nominal = replace(self._nominal, weights=self.weights[rows]).checked(
+            2 * bool(process.total)
+        )
+        simulated = float(without_zero_weights(nominal, 0).each_weight.sum())
         self.scale = 1.0 if process.total is None else process.total / simulated
         self.shifts = {
             nuisance: [side and self._shift(side, values, weight, adjust, group) for side in pair]
@@ -80,7 +91,11 @@ class Simulation:
     def arrays(self) -> list[Array]:
         """Every number that a result can depend on."""
         shifts = [one for pair in self.shifts.values() for one in pair if one]
-        changes = [np.asarray(x) for one in shifts for x in (one.ratios, *one.moves.values())]
+        changes = [
+            np.asarray(x)
+            for one in shifts
+            for x in (one.ratios, *(move.changes for move in one.moves.values()))
+        ]
         return [*self.at({}).arrays, *changes, *(x for one in self.others for x in one.arrays)]
 
     def at(self, values: Nuisances) -> Events:
@@ -88,24 +103,25 @@ class Simulation:
         process, weights = self.process, self.weights * self.scale
         rate = (1 + process.uncertainty) ** values.get(process.rate_nuisance, 0.0)
         moves: dict[str, Any] = defaultdict(float)
-        shares: dict[Simulation, float] = {}
+        shares: dict[Simulation, tuple[str | None, float]] = {}
         for nuisance, (up, down) in self.shifts.items():
             if not (value := values.get(nuisance, 0.0)) or not up:
                 continue
             shift, size = (down, -value) if value < 0 and down else (up, value)
             if shift.other is not None:
-                shares[shift.other] = size
-            weights = weights * _factor(shift.ratios, size)
+                shares[shift.other] = shift.shared, size
+            weights = weights * weight_factor(shift.ratios, size)
             for name, move in shift.moves.items():
-                moves[name] = moves[name] + size * move
+                moves[name] = moves[name] + move.at(size)
         selected = self._select(moves) if moves else self._nominal
         rows = selected.input_rows
-        parts = [replace(selected, weights=weights[rows] * (1 - sum(shares.values())), rows=rows)]
+        left = 1 - sum(share_of_other(selected, *share) for share in shares.values())
+        parts = [replace(selected, weights=weights[rows] * left, rows=rows)]
         start = len(self.weights)
         for other in self.others:
             if other in shares:
                 part = other.at(values)
-                parts.append(_scaled(part, shares[other], start))
+                parts.append(_scaled(part, share_of_other(part, *shares[other]), start))
             start += len(other)
         return _scaled(Events.joined(parts), rate)
 
@@ -116,7 +132,9 @@ class Simulation:
         parts: dict[str, list[Any]] = defaultdict(list)
 
         def keep(_role: str, name: str, values: Any) -> Any:
-            parts[name].append(adjust(role, name, values) if adjust else values)
+            # Weights are compared with nothing, so they keep all their digits.
+            is_compared = mentions(self._compared, name)
+            parts[name].append(adjust(role, name, values) if adjust and is_compared else values)
             return parts[name][-1]
 
         every = [*texts, *([weight] if isinstance(weight, str) else [])]
@@ -130,6 +148,14 @@ class Simulation:
             {self.source: stored}, features=wanted, weights={self.source: weight}, fewest=None
         )
         rows = every_event.input_rows
+        (selected,) = read_samples(
+            {self.source: stored}, features=self.features, where=self.where, fewest=None
+        )
+        if lacking := len(selected) - len(first):
+            raise InputError(
+                f"{self.source}: the weight or a variation needs an element of a list that "
+                f"{lacking:,} selected events lack. Give them a value, as in Alt$(w[8], 1)."
+            )
         self.stored = {name: column[rows] for name, column in stored.items()}
         self.weights = np.ones(len(rows)) if weight is None else np.array(every_event.weights)
         values = {text: every_event.columns[f"_{place}"] for place, text in enumerate(texts)}
@@ -148,12 +174,13 @@ class Simulation:
         return {text: column[rows] for text, column in values.items()}
 
     def _make_stored(self, name: str, column: Array) -> None:
-        """A derived feature that is varied must no longer be computed from its definition."""
+        """A name means the file's column, if it has one. Else a derived feature becomes one."""
+        if not any(folded(other) == folded(name) for other in self.stored):
+            self.features = [
+                name if folded(x.partition("=")[0]) == folded(name) else x for x in self.features
+            ]
         self.stored = {x: one for x, one in self.stored.items() if folded(x) != folded(name)}
         self.stored[name] = np.asarray(column, float)
-        for place, feature in enumerate(self.features):
-            if folded(feature.partition("=")[0]) == folded(name):
-                self.features[place] = name
 
     def _shift(
         self,
@@ -177,20 +204,21 @@ class Simulation:
                 total=side.get("total", self.process.total),
                 variations=moving,
             )
-            return _Shift(other=Simulation(other, self._definitions, self.where, adjust, group))
+            simulation = Simulation(other, self._definitions, self.where, adjust, group)
+            return _Shift(other=simulation, shared=shared_column(self._nominal, simulation.at({})))
         ratios: Any = 1.0
         if "weight" in side:
             own = values[_NOMINAL]
             ratios = values[side["weight"]] / np.where(own == 0, np.inf, own)
         moves = {
-            name: values[text] - values[name].astype(float)
+            name: Move.between(values[name], values[text])
             for name, text in side.get("features", {}).items()
         }
         for text in _expressions(side):
             rows = self._nominal.input_rows
             Events({text: values[text][rows]}, self.source, rows=rows).checked(0)
         if "total" in side:
-            rows = self._select(moves).input_rows
+            rows = self._select({name: move.at(1) for name, move in moves.items()}).input_rows
             ratios = ratios * side["total"] / (self.scale * (self.weights * ratios)[rows].sum())
         return _Shift(ratios, moves)
 
@@ -213,17 +241,7 @@ def _expressions(side: Side) -> list[str]:
     return [*side.get("features", {}).values(), *filter(None, [side.get("weight")])]
 
 
-def _factor(ratios: Any, size: float) -> Any:
-    """Geometric, so that no weight changes sign, unless the variation itself changes it."""
-    linear = 1 + size * (ratios - 1)
-    return np.where(
-        ratios > 0,
-        np.where(ratios > 0, ratios, 1.0) ** size,
-        np.maximum(linear, np.minimum(ratios, 0)),
-    )
-
-
-def _scaled(events: Events, factor: float, first_row: int = 0) -> Events:
+def _scaled(events: Events, factor: Any, first_row: int = 0) -> Events:
     weights = factor * events.each_weight
     return replace(events, weights=weights, rows=events.input_rows + first_row)
 

@@ -9,8 +9,8 @@ import numpy as np
 from lookeverywhere.errors import InputError
 from lookeverywhere.events import Events
 from lookeverywhere.files.reader import Source, Weights, read_samples
-from lookeverywhere.files.sources import source_name
-from lookeverywhere.files.table import folded, listing
+from lookeverywhere.files.sources import open_tables, source_name
+from lookeverywhere.files.table import Kind, folded, listing
 
 _WEIGHT = re.compile(r".*(weight(?!ed)|wgt|wght).*|(event|evt|ev|mc|gen|total|tot)?wt?s?")
 _FEWEST_UNWEIGHTED = 50
@@ -24,6 +24,21 @@ def letters(name: str) -> str:
 
 def is_weight(name: str) -> bool:
     return bool(_WEIGHT.fullmatch(letters(name)))
+
+
+def mentions(expression: str, name: str) -> bool:
+    return bool(re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", expression, re.IGNORECASE))
+
+
+def weight_candidates(source: Source, role: str) -> list[str]:
+    """The numeric columns of any of a sample's files, and `weight` whatever it holds.
+
+    Weights that cannot be used as they are then give an error, and are not overlooked.
+    """
+    kinds = {
+        name.strip(): kind for one in open_tables(source, role) for name, kind in one.kinds.items()
+    }
+    return [name for name, kind in kinds.items() if kind is Kind.NUMBER or folded(name) == "weight"]
 
 
 def weights_of(
@@ -48,8 +63,7 @@ def weights_of(
     others = [
         name
         for name in filter(is_weight, columns)
-        if name != plain
-        and not re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", " ".join(asked_for), re.I)
+        if name != plain and not mentions(" ".join(asked_for), name)
     ]
     if others and not (plain and varies(plain)) and any(map(varies, others)):
         option = role.split()[0]

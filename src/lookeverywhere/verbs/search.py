@@ -148,8 +148,11 @@ def search(
         sources |= {"template": plain} if chosen.needs_template else {}
         observed, *others = load_samples(sources, weights, features, exclude, where, alike=True)
         background = others[0] if others else None
-    if rate and observed.has_uneven_weights:
-        raise InputError(f"rate counts the data, but {observed.source} has weights. Leave it out.")
+    if rate and (observed.each_weight != 1).any():
+        raise InputError(
+            f"rate counts the data, but {observed.source} has weights. If each event counts once, "
+            "give --data-weight 1 (data_weight=1)."
+        )
     inputs = {"data": observed.arrays} | (
         {} if background is None else {"template": background.arrays}
     )
