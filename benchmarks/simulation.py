@@ -100,7 +100,7 @@ def searched(data, template, options, **more):
     return le.search(data, template, **{"jobs": 1, "rng": 0, **options, **more})
 
 
-def false_alarms(experiments=3000, **method):
+def false_alarms(experiments=2000, **method):
     def row(name, draw):
         pvalues, refused = [], 0
         for seed in range(experiments):

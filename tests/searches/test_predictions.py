@@ -15,7 +15,9 @@ from lookeverywhere.runner.runner import Runner
 from lookeverywhere.samples.comparisons import comparisons
 from lookeverywhere.samples.near_copies import refuse_near_copies
 from lookeverywhere.samples.pool import Pool
+from lookeverywhere.samples.prediction import load_prediction
 from lookeverywhere.samples.simulation import Simulation
+from lookeverywhere.studies.predicted import draw_from
 
 SCALE = ({"features": {"pt": "pt*1.03"}}, {"features": {"pt": "pt*0.97"}})
 
@@ -425,3 +427,26 @@ def test_a_truncated_column_that_only_the_cut_uses(rng):
     options = {"features": "x", "where": "pt < 5", "rate": True}
     for background in (template.assign(weight=0.5), le.Process(template.assign(weight=0.5))):
         assert search(data.assign(pt=np.floor(data.pt)), background, **options).significance < 3
+
+
+def test_calibrate_draws_the_nuisances_and_profiles_them(rng):
+    wide = {"jes": ({"features": {"pt": "pt*1.2"}}, None)}
+    process = le.Process(falling(rng, 12_000), variations=wide)
+    null = le.calibrate(process, events=2000, toys=30, features="pt", rng=0)
+    assert null.template_events == 10_000
+    assert null.curves[-1].verdict != "too small"
+    data, template = draw_from(
+        load_prediction([process], {}, {}, "pt,x", None, None)[1], 2000, 10_000, rng
+    )
+    assert not np.isin(data["x"], template.at({}).columns["x"]).any()
+    assert len(template.at({})) == 10_000
+    assert not np.isin(data["pt"], process.events.pt).any()
+
+
+def test_inject_takes_its_signal_from_the_description(description, command, rng):
+    with_peak(rng, None, 500, 2, 0.1).to_parquet(description.parent / "signal.parquet")
+    description.write_text(DESCRIPTION + '[signal]\nevents = "signal.parquet"')
+    options = "--events", 500, "--signal-events", "0,60", "--repeats", 3, "--json"
+    printed = json.loads(command("inject", "--prediction", description, *options).stdout)
+    without, with_signal = printed["curves"][0]["significance"]["median"]
+    assert without < 2 < 4 < with_signal

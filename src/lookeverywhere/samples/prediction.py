@@ -96,6 +96,7 @@ def load_prediction(
     exclude: Names,
     where: str | None,
     group: str | None = None,
+    also: Sequence[str] = (),
 ) -> tuple[list[Events], Prediction]:
     """The samples `others`, such as the data, and the prediction, with the same features."""
     notes: tuple[str, ...] = ()
@@ -104,8 +105,8 @@ def load_prediction(
         every = {**weights, **{f"process {one.name}": one.weight for one in processes}}
         unused = [*split_names(exclude), *filter(None, [group])]
         unused += [] if "data" in others else _helper_columns(processes)
-        samples = load_samples(sources, every, None, unused, where, fewest=0)
-        features = samples[0].names
+        samples = load_samples(sources, every, None, unused, where, also=also, fewest=0)
+        features = samples[0].names[: -len(also) or None]
         notes = tuple(
             note for one in samples for note in one.notes if "left out" in note.casefold()
         )
@@ -114,7 +115,7 @@ def load_prediction(
     predictions: list[Prediction] = []
 
     def read(adjust: Adjust, extra: Sequence[str] = ()) -> list[Events]:
-        names = [*split_names(features), *extra]
+        names = [*split_names(features), *also, *extra]
         samples = load_samples(others, weights, names, None, where, adjust=adjust) if others else []
         simulations = [Simulation(one, names, where, adjust, group) for one in processes]
         predictions.append(Prediction(simulations, (samples or [simulations[0].at({})])[0].names))

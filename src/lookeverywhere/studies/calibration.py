@@ -16,7 +16,8 @@ from lookeverywhere.runner.runner import Runner
 from lookeverywhere.stats.correction import Correction
 from lookeverywhere.stats.montecarlo import as_extreme, rate_interval
 from lookeverywhere.stats.tails import binomial_log_tail
-from lookeverywhere.studies.experiments import Design, Experiment, Procedure
+from lookeverywhere.studies.design import Design
+from lookeverywhere.studies.experiments import Experiment
 
 _LEVELS = (0.05, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7)
 _FEWEST_EXPECTED = 2  # toys at or under a level, for it to be reported
@@ -36,8 +37,9 @@ def for_gaussian_toy(options: MethodOptions, template_events: int | None) -> Met
 
 
 def calibration_result(
-    method: Procedure, design: Design, toys: int, runner: Runner, provenance: Provenance
+    design: Design, toys: int, runner: Runner, provenance: Provenance
 ) -> Calibration:
+    (method,) = design.procedures
     names = method.raw_names(design.data_events, design.template_events)
     names = ["raw, best cut"] * (len(names) > 1) + names + [GLOBAL] * (not method.needs_toys)
     experiment = Experiment.prepare(design, runner)
@@ -48,7 +50,7 @@ def calibration_result(
         features=tuple(experiment.background) or None,
         data_events=design.data_events,
         template_events=design.template_events,
-        pool_ratio=experiment.available / design.events or None,
+        pool_ratio=(1.0 if experiment.prediction else experiment.available / design.events) or None,
         toys=toys,
         curves=tuple(map(_curve, names, log_pvalues.T)),
         log_pvalues=log_pvalues,

@@ -9,41 +9,20 @@ import numpy as np
 
 from lookeverywhere.arrays import Floats
 from lookeverywhere.datasets import gaussian
-from lookeverywhere.errors import InputError, check_count
-from lookeverywhere.events import Events
+from lookeverywhere.errors import InputError
 from lookeverywhere.methods.finding import Finding
-from lookeverywhere.methods.method import Method
 from lookeverywhere.runner.runner import Runner
 from lookeverywhere.samples.guards import prepared
 from lookeverywhere.samples.pool import Columns, Pool, rows_of
-from lookeverywhere.studies.scans import ScanFinding, ScanStudy
+from lookeverywhere.samples.prediction import Prediction
+from lookeverywhere.studies.design import Design, Procedure
+from lookeverywhere.studies.predicted import ProfiledFinding, PseudoData, draw_from
+from lookeverywhere.studies.scans import ScanFinding
 
-Procedure = Method | ScanStudy
-Found = Finding | ScanFinding
+Found = Finding | ScanFinding | ProfiledFinding
 
-_MOST_EVENTS = 10**8
 # At most so many events that a pseudo-experiment leaves over measure its SIC.
 _UNSEEN_BACKGROUND, _UNSEEN_SIGNAL = 340_000, 20_000
-
-
-@dataclass(frozen=True)
-class Design:
-    """What the user asked for. `pools` ends with the background, and is empty for the Gaussian."""
-
-    pools: list[Events]
-    data_events: int
-    template_events: int
-    most_signal: int = 0
-
-    @classmethod
-    def of(cls, pools: list[Events], events: int, template_events: int | None) -> Self:
-        template = events if template_events is None else template_events
-        data = check_count("events", events, 2, _MOST_EVENTS)
-        return cls(pools, data, check_count("template_events", template, 2, _MOST_EVENTS))
-
-    @property
-    def events(self) -> int:
-        return self.data_events + self.template_events
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,13 +34,16 @@ class Experiment:
     data_events: int
     events: int  # of data and template together
     notes: tuple[str, ...] = ()
+    prediction: Prediction | None = None  # if it gives data and template, in place of `background`
 
     @classmethod
     def prepare(cls, design: Design, runner: Runner) -> Self:
-        if not design.pools:
+        if not design.pools.samples:
             return cls({}, {}, design.data_events, design.events)
-        *signal, background = pools = prepared(design.pools, runner)
-        for pool, needed in zip(pools[::-1], (design.events, design.most_signal), strict=False):
+        *signal, background = pools = prepared(list(design.pools.samples.values()), runner)
+        prediction = design.pools.prediction
+        drawn = design.events if prediction is None else design.data_events + 2
+        for pool, needed in zip(pools[::-1], (drawn, design.most_signal), strict=False):
             if len(pool) < needed:
                 thinned = " after unweighting" * pool.has_uneven_weights
                 raise InputError(
@@ -75,6 +57,7 @@ class Experiment:
             design.data_events,
             design.events,
             tuple(note for pool in pools[::-1] for note in pool.notes),
+            prediction and prediction.only(background.names),
         )
 
     @property
@@ -86,6 +69,8 @@ class Experiment:
         if not self.background:
             first, second = gaussian(self.events, rng=rng).T
             return Pool({"x0": first, "x1": second}, self.data_events), None
+        if self.prediction is not None:
+            return self._draw_predicted(self.prediction, injected, rng), None
         if not self.signal:
             rows = rng.choice(self.available, self.events, replace=False)
             # Sorted, to read the pool in order.
@@ -102,6 +87,17 @@ class Experiment:
             )
         )
         return Pool(used.columns, self.data_events), unseen
+
+    def _draw_predicted(
+        self, prediction: Prediction, injected: int, rng: np.random.Generator
+    ) -> PseudoData:
+        data, template = draw_from(
+            prediction, self.data_events - injected, self.events - self.data_events, rng
+        )
+        if injected:
+            rows = rng.choice(len(next(iter(self.signal.values()))), injected, replace=False)
+            data = Pool.of(data, rows_of(self.signal, rows)).columns
+        return PseudoData(dict(data), self.data_events, prediction=template)
 
     def search(
         self, methods: Sequence[Procedure], injected: int, rng: np.random.Generator

@@ -15,14 +15,14 @@ from lookeverywhere.samples.pool import Pool
 from lookeverywhere.stats.improvement import max_sic
 from lookeverywhere.stats.montecarlo import counted_pvalue
 from lookeverywhere.stats.tails import log_pvalue_of, significance_of
-from lookeverywhere.studies.experiments import Design, Experiment, Found, Procedure
+from lookeverywhere.studies.design import Design, Procedure
+from lookeverywhere.studies.experiments import Experiment, Found
 
 _LOWEST_SIGNIFICANCE = -3.0  # stands in for the minus infinity of p = 1
 _FEWEST_FOR_SIC = 25  # background events past a cut
 
 
 def injection_result(
-    methods: Sequence[Procedure],
     design: Design,
     levels: tuple[int, ...],
     repeats: int,
@@ -31,7 +31,7 @@ def injection_result(
     provenance: Provenance,
 ) -> InjectionResult:
     """`null` is the saved null of the methods that need toys, or the number of toys to draw."""
-    experiment = Experiment.prepare(design, runner)
+    experiment, methods = Experiment.prepare(design, runner), design.procedures
     features, sizes = tuple(experiment.background), (design.data_events, design.template_events)
     for method in methods:
         if method.needs_toys and not isinstance(null, int):

@@ -2,15 +2,12 @@
 
 from __future__ import annotations  # keeps help() readable
 
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from lookeverywhere import options as opt
-from lookeverywhere.errors import (
-    check_count,
-    refuse_options,
-)
+from lookeverywhere.errors import check_count, refuse_options
 from lookeverywhere.options import Option, documented
 from lookeverywhere.verbs.scan import (
     Mask,
@@ -25,9 +22,10 @@ from lookeverywhere.verbs.scan import (
 if TYPE_CHECKING:
     from lookeverywhere.files.sources import Source
     from lookeverywhere.results.calibration import Calibration
+    from lookeverywhere.samples.process import Process
 
 Background = Annotated[
-    "Source",
+    "Source | Sequence[Process] | Process | None",
     opt.sample(
         "A pool that holds one pseudo-experiment's events or more, or the word gaussian for the "
         "two-dimensional toy. On that toy the binned method has its bins on [-2, 2] and, without "
@@ -40,7 +38,7 @@ _FEWEST_TOYS = 20
 
 @documented
 def calibrate(
-    background: Background,
+    background: Background = None,
     *,
     events: opt.DataEvents,
     template_events: opt.TemplateEvents = None,
@@ -48,6 +46,7 @@ def calibrate(
     features: opt.Features = None,
     exclude: opt.Exclude = None,
     where: opt.Where = None,
+    prediction: opt.Prediction = None,
     background_weight: opt.Weight = None,
     method: opt.Method = opt.METHOD,
     split: opt.Split = None,
@@ -91,10 +90,9 @@ def calibrate(
     """
     from lookeverywhere.methods.method import MOST_TOYS
     from lookeverywhere.methods.registry import make_method
-    from lookeverywhere.samples.reading import load_samples
     from lookeverywhere.studies.calibration import calibration_result, for_gaussian_toy
-    from lookeverywhere.studies.experiments import Design, Procedure
-    from lookeverywhere.studies.scans import ScanStudy, plan_if_asked
+    from lookeverywhere.studies.design import Design, Pools
+    from lookeverywhere.studies.scans import plan_if_asked
     from lookeverywhere.verbs.frame import run_verb
 
     toys = check_count("toys", toys, _FEWEST_TOYS, MOST_TOYS)
@@ -109,33 +107,20 @@ def calibrate(
         relative=relative,
         mask=mask,
     )
-    chosen: Procedure
     if isinstance(background, str) and background == "gaussian":
+        given = {"features": features, "exclude": exclude, "where": where, "mass": mass}
         refuse_options(
-            "the Gaussian toy",
-            features=features,
-            exclude=exclude,
-            where=where,
-            background_weight=background_weight,
-            mass=mass,
+            "the Gaussian toy", **given, background_weight=background_weight, prediction=prediction
         )
-        chosen, pools = make_method(for_gaussian_toy(options, template_events)), []
+        options, pools = for_gaussian_toy(options, template_events), Pools({})
     else:
-        search, weights = make_method(options), {"background": background_weight}
-        also = [mass] if mass else []
-        pools = load_samples(
-            {"background": background}, weights, features, exclude, where, also=also
-        )
-        chosen = search if plan is None else ScanStudy.of(plan, search, pools[0])
-    design = Design.of(pools, events, template_events)
-    if not chosen.needs_template:
-        design = replace(design, template_events=0)
-    sizes = {"events": design.data_events, "template_events": design.template_events, "toys": toys}
-    names = pools[0].names if pools else None
+        sources, weights = {"background": background}, {"background": background_weight}
+        pools = Pools.read(sources, weights, prediction, features, exclude, where, mass)
+    design = Design.of([make_method(options)], plan, pools, events, template_events)
     return run_verb(
         "calibrate",
-        partial(calibration_result, chosen, design, toys),
-        options={**chosen.settings, **sizes, "features": names, "where": where},
-        inputs={"background": pools[0].arrays} if pools else {},
+        partial(calibration_result, design, toys),
+        options={**design.procedures[0].settings, **design.settings, "toys": toys, "where": where},
+        inputs=design.inputs,
         run=opt.Run(rng, jobs, client, out, overwrite),
     )

@@ -5,14 +5,10 @@ from __future__ import annotations  # keeps help() readable
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from lookeverywhere import options as opt
-from lookeverywhere.errors import (
-    InputError,
-    check_count,
-    refuse_options,
-)
+from lookeverywhere.errors import InputError, check_count, refuse_options
 from lookeverywhere.options import Option, documented
 from lookeverywhere.verbs.scan import (
     Mask,
@@ -27,9 +23,13 @@ from lookeverywhere.verbs.scan import (
 if TYPE_CHECKING:
     from lookeverywhere.files.sources import Source
     from lookeverywhere.results.injection import InjectionResult
+    from lookeverywhere.samples.process import Process
 
-Background = Annotated["Source", opt.sample("A pool of background events.")]
-Signal = Annotated["Source", opt.sample("A pool of signal events.")]
+Background = Annotated[
+    "Source | Sequence[Process] | Process | None",
+    opt.sample("A pool of background events, or a prediction."),
+]
+Signal = Annotated["Source | Process | None", opt.sample("A pool of signal events.")]
 SignalEvents = Annotated[
     Sequence[int] | int, Option("How many of the data are signal.", opt.whole_numbers, "A,B,...")
 ]
@@ -38,8 +38,8 @@ Repeats = Annotated[int, Option("Pseudo-experiments for each injection.", int, "
 
 @documented
 def inject(
-    background: Background,
-    signal: Signal,
+    background: Background = None,
+    signal: Signal = None,
     *,
     events: opt.DataEvents,
     signal_events: SignalEvents,
@@ -48,6 +48,7 @@ def inject(
     features: opt.Features = None,
     exclude: opt.Exclude = None,
     where: opt.Where = None,
+    prediction: opt.Prediction = None,
     background_weight: opt.Weight = None,
     signal_weight: opt.Weight = None,
     method: opt.Method = opt.METHOD,
@@ -99,10 +100,10 @@ def inject(
     from lookeverywhere.methods.method import MOST_TOYS, toy_count
     from lookeverywhere.methods.registry import make_methods
     from lookeverywhere.results.loading import load_calibration
-    from lookeverywhere.samples.reading import load_samples
-    from lookeverywhere.studies.experiments import Design, Procedure
+    from lookeverywhere.samples.process import is_description, read_description
+    from lookeverywhere.studies.design import Design, Pools
     from lookeverywhere.studies.injection import injection_result
-    from lookeverywhere.studies.scans import ScanStudy, plan_if_asked
+    from lookeverywhere.studies.scans import plan_if_asked
     from lookeverywhere.verbs.frame import run_verb
 
     plan = plan_if_asked(
@@ -115,26 +116,29 @@ def inject(
         relative=relative,
         mask=mask,
     )
-    methods: Sequence[Procedure]
-    methods = searches = make_methods(
+    methods = make_methods(
         opt.MethodOptions(method, split, folds, cuts, bins, early_stopping, tolerance)
     )
     repeats = check_count("repeats", repeats, most=MOST_TOYS)
-    sources = {"background": background, "signal": signal}
+    sources: dict[str, Any] = {"background": background, "signal": signal}
+    if prediction is not None and signal is None:  # the only sample is then the signal
+        sources = {"background": None, "signal": background}
+    description: Any = sources["background"] if prediction is None else prediction
+    if sources["signal"] is None and is_description(description):
+        sources["signal"] = read_description(description)[1]
+    if sources["signal"] is None:
+        raise InputError("inject needs a pool of signal events.")
     weights = {"background": background_weight, "signal": signal_weight}
-    pools = load_samples(sources, weights, features, exclude, where, also=[mass] if mass else [])
-    design = Design.of(pools[::-1], events, template_events)
-    if plan is not None:
-        methods = [ScanStudy.of(plan, one, pools[0]) for one in searches]
-        design = replace(design, template_events=0)
+    pools = Pools.read(sources, weights, prediction, features, exclude, where, mass)
+    design = Design.of(methods, plan, pools, events, template_events)
     asked = list(signal_events) if isinstance(signal_events, Iterable) else [signal_events]
     levels = tuple(sorted({check_count("signal_events", n, 0, design.data_events) for n in asked}))
     if not levels:
         raise InputError("signal_events is empty. Give at least one number.")
     design = replace(design, most_signal=levels[-1])
-    inputs = {role: pool.arrays for role, pool in zip(sources, pools, strict=True)}
+    inputs = design.inputs
     saved = None
-    if not any(one.needs_toys for one in methods):
+    if not any(one.needs_toys for one in design.procedures):
         refuse_options("methods that need no shared null", toys=toys, calibration=calibration)
     elif calibration is None:
         toys = toy_count(toys, opt.PERMUTATIONS)
@@ -144,15 +148,13 @@ def inject(
         inputs["calibration"] = [saved.log_pvalues]
     return run_verb(
         "inject",
-        partial(injection_result, methods, design, levels, repeats, saved or toys or 0),
+        partial(injection_result, design, levels, repeats, saved or toys or 0),
         options={
-            "procedures": [one.settings for one in methods],
-            "events": design.data_events,
-            "template_events": design.template_events,
+            "procedures": [one.settings for one in design.procedures],
+            **design.settings,
             "signal_events": levels,
             "repeats": repeats,
             "toys": toys,
-            "features": pools[0].names,
             "where": where,
         },
         inputs=inputs,
