@@ -146,6 +146,18 @@ def test_the_weights_of_smooth_draws_are_exact_where_the_gaussian_ratio_is_not()
         assert sampled * len(null) == pytest.approx(counted, rel=0.1 + 3 / math.sqrt(counted))
 
 
+def test_the_gaussian_limit_agrees_with_draws_of_every_event():
+    rng = np.random.default_rng(0)
+    exact = family_of(finding_of([rng.exponential(size=1500), rng.poisson(2, 1500)], 750), Smooth)
+    for observed in (2.0, 8.0):
+        log_pvalues = [
+            sampled_tail(sampler, observed, -observed, 8000, Runner(0), "").pvalue.log
+            for sampler in (exact.sampler, exact.sampler.in_gaussian_limit())
+        ]
+        # So few marks with even chances have a lighter tail than the limit.
+        assert -0.15 < log_pvalues[1] - log_pvalues[0] < 0.6
+
+
 def test_the_smooth_statistic_holds_hotellings_test():
     rng = np.random.default_rng(0)
     columns = rng.multivariate_normal([0, 0, 0], np.eye(3) + 0.6, 3000).T

@@ -10,7 +10,7 @@ import numpy as np
 
 from lookeverywhere.arrays import Floats, Ints
 from lookeverywhere.methods.kernel.family import Setting
-from lookeverywhere.methods.kernel.moments import inverse_root
+from lookeverywhere.methods.kernel.monomials import inverse_root
 from lookeverywhere.methods.kernel.profiles import BOX_RESOLUTIONS
 from lookeverywhere.methods.kernel.regions import View
 from lookeverywhere.methods.kernel.screening import squared_significance

@@ -61,8 +61,11 @@ class Family(ABC):
     setting: Setting
     name: str  # as in "draws of ..."
     log_share: float  # of the global p-value
-    sampler: Sampler
     observed: float  # ln T
+
+    @property
+    @abstractmethod
+    def sampler(self) -> Sampler: ...
 
     @property
     def log_evidence(self) -> float:

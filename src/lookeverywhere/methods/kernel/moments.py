@@ -10,9 +10,8 @@ draw's importance weight is corrected by the exact one of the coefficients that 
 """
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import combinations, combinations_with_replacement
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -22,14 +21,16 @@ from lookeverywhere.jit import compiled
 from lookeverywhere.methods.kernel.alternatives import log_sum
 from lookeverywhere.methods.kernel.grid import Grid
 from lookeverywhere.methods.kernel.lanes import LANES
+from lookeverywhere.methods.kernel.monomials import (
+    Monomial,
+    Monomials,
+    inverse_root,
+    monomial_groups,
+)
 from lookeverywhere.runner.runner import Runner
-
-Monomial = tuple[int, ...]  # its features, one for each factor
 
 # Scores are clipped where two events of the rarer kind lie beyond, within these limits.
 _CLIP_LIMITS = (1.5, 3.5)
-_LEAST_VARIANCE = 0.01  # a direction with less is a copy of others, or holds few events
-_MOST_PAIRED_FEATURES = 30
 _EVENTS_PER_MONOMIAL = 8  # of the rarer kind, that a group needs
 _EVENTS_PER_KURTOSIS = 60  # likewise, if the kinds are unequal: else its sums are far from Gaussian
 _KURTOSIS_SAMPLE = 10_000
@@ -37,87 +38,10 @@ _KURTOSIS_SAMPLE = 10_000
 _SIGMAS = np.array([3.5, 5.5, 10.0])
 _LOG_WIDTH_PRIORS = np.log([0.5, 0.35, 0.15])
 _LEAST_CHANCE = 0.1  # of either mark under an alternative, relative to that under the null
-_BLOCK = 2048  # events whose monomials stay in cache
-
-
-def inverse_root(covariance: Floats) -> tuple[Floats, Floats]:
-    """One over the roots of the eigenvalues that are not negligible, and their eigenvectors."""
-    values, vectors = np.linalg.eigh(np.atleast_2d(covariance))
-    kept = values > _LEAST_VARIANCE
-    return values[kept] ** -0.5, vectors[:, kept]
-
-
-def monomial_groups(count: int) -> dict[tuple[Monomial, ...], float]:
-    """For `count` features, the groups of monomials and their shares of the prior."""
-    features = range(count)
-
-    def up_to(degree: int) -> list[Monomial]:
-        orders = range(1, degree + 1)
-        return [x for order in orders for x in combinations_with_replacement(features, order)]
-
-    means = up_to(1)
-    widths = [2 * mean for mean in means]
-    kinds: list[tuple[float, list[list[Monomial]]]] = [
-        (0.17, [[each] for each in means]),
-        (0.12, [[each] for each in widths]),
-        (0.06, [[(i,), (i, i)] for i in features]),
-        (0.17, [means]),
-        (0.05, [widths]),
-        (0.05, [means + widths]),
-    ]
-    if count <= _MOST_PAIRED_FEATURES:
-        kinds += [
-            (0.04, [[(i,) * order for order in range(1, 5)] for i in features]),
-            (0.12, [[pair] for pair in combinations(features, 2)]),
-            (0.15, [up_to(2)]),
-        ]
-    if 1 < count <= 5:
-        kinds.append((0.07, [up_to(4 if count == 2 else 3)]))
-    shares: dict[tuple[Monomial, ...], float] = {}
-    for share, groups in kinds:
-        for group in map(tuple, groups):
-            shares[group] = shares.get(group, 0.0) + share / len(groups)
-    return shares
-
-
-@dataclass(frozen=True, eq=False)
-class Monomials:
-    """Evaluates them on binned events. Each is an earlier one times one more score."""
-
-    factors: list[Monomial]
-    recipe: Ints  # (monomial, 2): the earlier monomial or -1, and the feature
-    scores: Floats  # (feature, code)
-
-    @classmethod
-    def of(cls, factors: set[Monomial], grid: Grid, largest_score: float) -> "Monomials":
-        ordered = sorted(factors, key=lambda each: (len(each), each))
-        place = {each: index for index, each in enumerate(ordered)}
-        recipe = np.array([(place.get(each[:-1], -1), each[-1]) for each in ordered])
-        scores = np.zeros((len(grid.codes), max(len(x.events) for x in grid.coordinates)), "f4")
-        for row, coordinate in zip(scores, grid.coordinates, strict=True):
-            row[: len(coordinate.events)] = coordinate.normal_scores
-        return cls(ordered, recipe, scores.clip(-largest_score, largest_score))
-
-    def blocks(self, codes: Ints) -> Iterator[tuple[slice, Floats]]:
-        """Some events at a time, and their values as (monomial, event)."""
-        for start in range(0, codes.shape[1], _BLOCK):
-            yield slice(start, start + _BLOCK), _evaluate(codes, start, self.recipe, self.scores)
-
-    def means(self, codes: Ints) -> Floats:
-        sums = [values.sum(axis=1) for _, values in self.blocks(codes)]
-        return np.sum(sums, axis=0, dtype=float) / codes.shape[1]
-
-    def covariance(self, codes: Ints, means: Floats) -> Floats:
-        total = np.zeros((len(means), len(means)))
-        for _, values in self.blocks(codes):
-            values -= means[:, None].astype(np.float32)
-            total += values @ values.T
-        return total / codes.shape[1]
-
-    def polynomials(self, codes: Ints, coefficients: Floats) -> Floats:
-        """Their values as (polynomial, event)."""
-        weights = coefficients.astype(np.float32)
-        return np.hstack([weights @ values for _, values in self.blocks(codes)])
+# The sums are drawn from a Gaussian if the events are this many, in all and per unit of kurtosis.
+# The first correction to a tail at 5 sigma is then under 3 %.
+_EVENTS_FOR_LIMIT = 1_000_000
+_EVENTS_PER_KURTOSIS_FOR_LIMIT = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,6 +57,8 @@ class MomentMixture:
     starts: Ints  # each group's first score, and the number of all
     widths: Floats  # (group, width): a
     log_priors: Floats  # (group, width)
+    is_near_limit: bool  # whether the sums are as good as Gaussian
+    noise: Floats | None = None  # in that limit, a root of their covariance
 
     @classmethod
     def build(cls, grid: Grid, sample: Ints, data_share: float) -> "MomentMixture | None":
@@ -151,14 +77,16 @@ class MomentMixture:
         )
         few -= means[:, None].astype(np.float32)
         place = {each: index for index, each in enumerate(monomials.factors)}
-        rows = {}
+        rows, kurtoses = {}, []
         for group in shares:
             columns = [place[each] for each in group]
             roots, vectors = inverse_root(covariance[np.ix_(columns, columns)])
             if not 0 < len(roots) <= rarer / _EVENTS_PER_MONOMIAL:
                 continue
             whitening = (vectors * roots).T
-            if _EVENTS_PER_KURTOSIS * _excess_kurtosis(whitening, few[columns]) <= gaussian_events:
+            kurtosis = _excess_kurtosis(whitening, few[columns])
+            if _EVENTS_PER_KURTOSIS * kurtosis <= gaussian_events:
+                kurtoses.append(kurtosis)
                 rows[group] = np.zeros((len(roots), len(place)))
                 rows[group][:, columns] = whitening
         if not rows:
@@ -170,9 +98,18 @@ class MomentMixture:
         priors = np.array([shares[group] for group in rows])[:, None]
         log_priors = np.log(priors / priors.sum()) + _LOG_WIDTH_PRIORS
         starts = np.append(0, np.cumsum(sizes))
-        return cls(
-            grid.codes, monomials, means, data_share, [*rows], whitening, starts, widths, log_priors
+        is_near_limit = events > _EVENTS_FOR_LIMIT and (
+            _EVENTS_PER_KURTOSIS_FOR_LIMIT * max(1.0, *kurtoses) <= gaussian_events
         )
+        parts = [*rows], whitening, starts, widths, log_priors
+        return cls(grid.codes, monomials, means, data_share, *parts, is_near_limit)
+
+    def in_gaussian_limit(self) -> "MomentMixture":
+        """Its draws cost nothing per event. They need the covariance of all events."""
+        variance = self.codes.shape[1] * self.data_share * (1 - self.data_share)
+        values, vectors = np.linalg.eigh(self.monomials.covariance(self.codes, self.means))
+        noise = vectors * np.sqrt(variance * np.maximum(values, 0))
+        return replace(self, codes=self.codes[:, :0], noise=noise)
 
     def rows_of(self, group: int) -> slice:
         return slice(self.starts[group], self.starts[group + 1])
@@ -216,9 +153,12 @@ class MomentMixture:
         shrink = prior / (1 + prior)
         strengths = rng.normal(shrink * (whitening @ sums), math.sqrt(shrink))
         coefficients, exact = strengths @ whitening, 0.0
-        for rows, values in self.monomials.blocks(self.codes):
-            chances = self._chances(coefficients[None], values)
-            exact += _log_ratios(chances, is_data[None, rows], self.data_share)[0]
+        if self.noise is not None:
+            exact = _gaussian_log_ratios(coefficients, sums, self.noise)
+        else:
+            for rows, values in self.monomials.blocks(self.codes):
+                chances = self._chances(coefficients[None], values)
+                exact += _log_ratios(chances, is_data[None, rows], self.data_share)[0]
         approximate = coefficients @ sums - strengths @ strengths / 2
         return float(approximate - exact - log_sum(log_terms))
 
@@ -236,6 +176,9 @@ class MomentMixture:
 
     def _experiments(self, coefficients: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """For each lane, the `sums` of random marks and their exact log likelihood ratio."""
+        if (noise := self.noise) is not None:
+            sums = rng.normal(coefficients @ noise) @ noise.T
+            return sums, _gaussian_log_ratios(coefficients, sums, noise)
         sums, log_ratios = np.zeros_like(coefficients), np.zeros(len(coefficients))
         for _, values in self.monomials.blocks(self.codes):
             chances = self._chances(coefficients, values)
@@ -260,27 +203,14 @@ def _excess_kurtosis(whitening: Floats, centred: Floats) -> float:
     return float(squares.var()) / len(whitening) - 2
 
 
+def _gaussian_log_ratios(coefficients: Floats, sums: Floats, noise: Floats) -> Any:
+    return np.sum(coefficients * sums - (coefficients @ noise) ** 2 / 2, axis=-1)
+
+
 def _choose(log_weights: Floats, rng: np.random.Generator) -> tuple[int, int]:
     """A row and a column, with chances in proportion to the weights."""
     place = int(np.argmax(log_weights + rng.gumbel(size=log_weights.shape)))
     return divmod(place, log_weights.shape[1])
-
-
-@compiled
-def _evaluate(codes: Ints, start: int, recipe: Ints, scores: Floats) -> Floats:
-    values = np.empty((len(recipe), min(_BLOCK, codes.shape[1] - start)), np.float32)
-    for monomial in range(len(recipe)):
-        row, (earlier, feature) = values[monomial], recipe[monomial]
-        if earlier < 0:
-            table, own = scores[feature], codes[feature, start:]
-            for event in range(len(row)):
-                row[event] = table[own[event]]
-        else:
-            # The first monomials are the features' own scores, in order.
-            first, second = values[earlier], values[feature]
-            for event in range(len(row)):
-                row[event] = first[event] * second[event]
-    return values
 
 
 @compiled

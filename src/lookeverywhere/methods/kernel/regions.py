@@ -64,7 +64,7 @@ class Regions(Family):
         # With a tolerance the worst case is independent marks, whose total is not the data's.
         is_permuted = len(grid) <= _MOST_PERMUTED_EVENTS and not setting.tolerance
         cells = [grid.cells(subsets[i].axes) for i in kept] if is_permuted else None
-        self.sampler = Mixture([subsets[i] for i in kept], parts[kept] / parts.sum(), cells)
+        self.mixture = Mixture([subsets[i] for i in kept], parts[kept] / parts.sum(), cells)
         found = runner.map(
             lambda i: Posterior.of(subsets[i], parts[i] / parts.sum(), counts[i][1]), kept
         )
@@ -89,6 +89,10 @@ class Regions(Family):
         grid = Grid.build(columns, view.resolutions, setting.runner)
         axes = tuple(grid.axis(*entry) for entry in enumerate(view.resolutions))
         return cls(setting, log_share + view.log_prior, grid, {axes: 1.0}, view)
+
+    @property
+    def sampler(self) -> Mixture:
+        return self.mixture
 
     def observed_at(self, tolerance: float) -> float:
         share = with_tolerance(self.setting.pool.data_share, tolerance)

@@ -101,7 +101,7 @@ class KernelFinding(Finding):
     def pvalue(self) -> PValue:
         pvalue = self._winner.pvalue
         is_screened = len(self.setting.names) > MOST_JOINT_FEATURES
-        return replace(pvalue, kind="bound") if is_screened else pvalue
+        return replace(pvalue, kind="bound") if is_screened and pvalue.kind == "sampled" else pvalue
 
     @property
     def log_raw_pvalues(self) -> list[float]:

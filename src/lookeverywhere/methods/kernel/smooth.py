@@ -1,6 +1,7 @@
 """The family of smooth distortions of the whole sample: means, widths, correlations and shapes."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +15,7 @@ from lookeverywhere.methods.kernel.wording import shape_difference
 from lookeverywhere.results.difference import Difference
 from lookeverywhere.results.region import Combination, Cut, Region, Scale, Term
 from lookeverywhere.samples.pool import Columns
+from lookeverywhere.stats.montecarlo import PValue
 from lookeverywhere.stats.tails import log_pvalue_of
 
 _GROUPS_WITH_TOLERANCE = 8  # the best ones; leaving out the others can only lower T
@@ -23,10 +25,9 @@ _COUNT_MARGIN = 3.0  # standard deviations of the number of events that a tolera
 
 class Smooth(Family):
     name = "smooth shapes"
-    sampler: MomentMixture
 
     def __init__(self, setting: Setting, log_share: float, mixture: MomentMixture) -> None:
-        self.setting, self.log_share, self.sampler = setting, log_share, mixture
+        self.setting, self.log_share, self.mixture = setting, log_share, mixture
         # Marks with a fixed total have N / (N - 1) times the variance of independent ones.
         self.sums = mixture.sums(setting.pool.is_data) * math.sqrt(1 - 1 / len(setting.pool))
         self.chi_squares = mixture.chi_squares(self.sums)
@@ -36,8 +37,17 @@ class Smooth(Family):
         self.leading = int(self._ranked(allowed)[0])
         self.leading_chi_square = float(allowed[self.leading])
 
+    @cached_property
+    def sampler(self) -> MomentMixture:
+        return self.mixture.in_gaussian_limit() if self.mixture.is_near_limit else self.mixture
+
+    @property
+    def pvalue(self) -> PValue:
+        pvalue = super().pvalue
+        return replace(pvalue, kind="asymptotic") if self.mixture.is_near_limit else pvalue
+
     def _ranked(self, chi_squares: Floats) -> Ints:
-        evidence = log_sum(self.sampler.log_terms(chi_squares), axis=1)
+        evidence = log_sum(self.mixture.log_terms(chi_squares), axis=1)
         return np.argsort(-evidence, kind="stable")
 
     def log_weight(self) -> float:
@@ -47,7 +57,7 @@ class Smooth(Family):
         return self.sampler.log_weight(self.setting.pool.is_data, self.sums, rng)
 
     def observed_at(self, tolerance: float) -> float:
-        return float(self.sampler.log_statistic(self._chi_squares_at(tolerance)))
+        return float(self.mixture.log_statistic(self._chi_squares_at(tolerance)))
 
     def _chi_squares_at(self, tolerance: float) -> Floats:
         """What is left of them in the worst case.
@@ -77,22 +87,22 @@ class Smooth(Family):
         """By group, the part of |v| that is due to its 0, 1, 2, ... lowest template events."""
         pool = self.setting.pool
         step = 1 + pool.template_events // _MOST_TEMPLATE_EVENTS
-        codes = np.ascontiguousarray(self.sampler.codes[:, pool.data_events :: step])
+        codes = np.ascontiguousarray(self.mixture.codes[:, pool.data_events :: step])
         fits = np.array([self._fit(group) for group in self.ranked[:_GROUPS_WITH_TOLERANCE]])
-        values = np.sort(self.sampler.monomials.polynomials(codes, fits), axis=1).astype(float)
+        values = np.sort(self.mixture.monomials.polynomials(codes, fits), axis=1).astype(float)
         centred = np.pad(values - values.mean(axis=1, keepdims=True), [(0, 0), (1, 0)])
         scale = pool.data_share * pool.template_events / codes.shape[1]
         return scale * np.cumsum(centred, axis=1)
 
     def _fit(self, group: int) -> Floats:
         """The coefficients of the group's best polynomial, whose sum has unit variance."""
-        whitening = self.sampler.whitening[self.sampler.rows_of(group)]
+        whitening = self.mixture.whitening[self.mixture.rows_of(group)]
         return whitening @ self.sums @ whitening / math.sqrt(self.chi_squares[group] + 1e-30)
 
     @property
     def local_log_pvalue(self) -> float:
         """The leading group's chi-square test."""
-        terms, value = np.diff(self.sampler.starts)[self.leading], self.leading_chi_square
+        terms, value = np.diff(self.mixture.starts)[self.leading], self.leading_chi_square
         if (pvalue := special.chdtrc(terms, value)) > 0:
             return math.log(pvalue)
         # Where that underflows: the signed root of the deviance.
@@ -100,31 +110,31 @@ class Smooth(Family):
 
     @property
     def log_leading_prior(self) -> float:
-        return float(log_sum(self.sampler.log_priors[self.leading]))
+        return float(log_sum(self.mixture.log_priors[self.leading]))
 
     @cached_property
     def _coefficients(self) -> Floats:
         """Of the leading group's best polynomial, scaled to unit variance among the events."""
-        share = self.sampler.data_share
+        share = self.mixture.data_share
         return self._fit(self.leading) * math.sqrt(len(self.setting.pool) * share * (1 - share))
 
     def scores(self, columns: Columns) -> Floats:
         codes = self.setting.grid_of(columns).codes
-        (values,) = self.sampler.monomials.polynomials(codes, self._coefficients[None])
-        return special.expit(values - float(self._coefficients @ self.sampler.means))
+        (values,) = self.mixture.monomials.polynomials(codes, self._coefficients[None])
+        return special.expit(values - float(self._coefficients @ self.mixture.means))
 
     @cached_property
     def region(self) -> Region | None:
         """Where the fitted ratio of data to template is above its mean."""
         if not self.leading_chi_square:
             return None
-        names, monomials = self.setting.names, self.sampler.monomials
+        names, monomials = self.setting.names, self.mixture.monomials
         used = np.flatnonzero(self._coefficients)
         terms = tuple(
             Term(float(self._coefficients[i]), tuple(names[x] for x in monomials.factors[i]))
             for i in used
         )
-        offset = Term(-float(self._coefficients @ self.sampler.means), ())
+        offset = Term(-float(self._coefficients @ self.mixture.means), ())
         scales = {}
         for feature in sorted({x for i in used for x in monomials.factors[i]}):
             edges = self.setting.grid.coordinates[feature].edges
@@ -135,7 +145,7 @@ class Smooth(Family):
     def difference(self) -> Difference | None:
         if (region := self.region) is None:
             return None
-        mixture, names = self.sampler, self.setting.names
+        mixture, names = self.mixture, self.setting.names
         signed = mixture.whitening @ self.sums
         sigmas = {
             tuple(names[feature] for feature in group[0]): float(
