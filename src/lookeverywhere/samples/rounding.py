@@ -7,6 +7,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from lookeverywhere.arrays import Array, Bools, Floats
 from lookeverywhere.events import Events
 from lookeverywhere.files.table import folded
 
+_DECIMALS, _BITS = np.array([10.0**-n for n in range(7)]), 2.0 ** -np.arange(3, 17)
 _PROBE = 4000  # values that show a column's grid
 _COMPARED = 200_000  # events that show which way it was rounded
 _BINS = 300
@@ -28,7 +30,7 @@ _ROUNDINGS: tuple[Callable[[Floats], Floats], ...] = (np.rint, np.floor, np.ceil
 class Grid:
     """Multiples of `step` from `offset`. With a `base`, a number of significant digits."""
 
-    step: float
+    step: Any  # a number, or a column of them to try all at once
     offset: float = 0.0
     base: int | None = None
 
@@ -65,29 +67,26 @@ def grid_of(probe: Floats) -> Grid | None:
     values = np.unique(probe)
     if len(values) < 3:
         return None
-    some = values[:: 1 + len(values) // 20]  # which rule most grids out at once
-
-    def fits(grid: Grid) -> bool:
-        return bool(grid.holds(some).all() and grid.holds(values).all())
-
-    # A number of significant digits can fit only if the largest does.
-    kinds = (kind for kind in _kinds(values) if kind[-1].base is None or fits(kind[-1]))
-    fitting = [next(filter(fits, kind), None) for kind in kinds]
-    return max(filter(None, fitting), key=lambda grid: _typical_step(grid, values), default=None)
+    some, fitting = values[:: 1 + len(values) // 20], []  # a few values rule most grids out at once
+    for steps, offset, base in _kinds(values):
+        hopeful = steps[Grid(steps[:, None], offset, base).holds(some).all(axis=1)]
+        grids = (Grid(float(step), offset, base) for step in hopeful)
+        fitting += islice((grid for grid in grids if grid.holds(values).all()), 1)
+    return max(fitting, key=lambda grid: _typical_step(grid, values), default=None)
 
 
-def _kinds(values: Floats) -> Iterator[list[Grid]]:
-    """Each from coarse to fine."""
-    yield [Grid(10.0**-decimals) for decimals in range(7)]
-    yield [Grid(10.0**-digits, base=10) for digits in range(1, 6)]  # up to six, as printf writes
-    yield [Grid(2.0**-bits, base=2) for bits in range(3, 17)]
+def _kinds(values: Floats) -> Iterator[tuple[Floats, float, int | None]]:
+    """Steps from coarse to fine, with their offset and base."""
+    yield _DECIMALS, 0.0, None
+    yield _DECIMALS[1:-1], 0.0, 10  # up to six digits, as printf writes
+    yield _BITS, 0.0, 2
     # Any other step: the least gap, made precise over the whole range.
     gaps = np.diff(values)
     step = (values[-1] - values[0]) / np.rint(gaps / gaps.min()).sum()
     if len(values) >= 5 and step > 1e-5 * np.abs(values).max():
         step = float(f"{step:.6g}") if abs(float(f"{step:.4g}") / step - 1) < 2e-6 else step
         nearest = values[np.abs(values).argmin()]
-        yield [Grid(step, round(nearest / step % 1, 4) % 1 * step)]
+        yield np.array([step]), round(nearest / step % 1, 4) % 1 * step, None
 
 
 def _typical_step(grid: Grid | None, values: Floats) -> float:
@@ -102,10 +101,9 @@ class _Mismatch:
 
 
 def _mismatch(probes: dict[str, Floats], precisions: set[Any]) -> _Mismatch | None:
-    first, *others = map(np.unique, probes.values())
-    if len(precisions) == 1 and all(np.array_equal(first, other) for other in others):
-        return None
     grids = {role: grid_of(probe) for role, probe in probes.items()}
+    if not any(grids.values()) or (len(precisions) == 1 and len(set(grids.values())) == 1):
+        return None
     for coarse in sorted(probes, key=lambda role: -_typical_step(grids[role], probes[role])):
         if (grid := grids[coarse]) is None:
             break
