@@ -27,7 +27,7 @@ def compiled(function: Any = None, **options: Any) -> Any:
     """Like `numba.njit` with `nogil` and `cache` on. Use it bare, or with Numba's other options."""
     if function is None:
         return partial(compiled, **options)
-    dispatcher = numba.njit(function, nogil=True, **options)
+    dispatcher = numba.njit(function, nogil=True, **options)  # noqa: TID251
     with suppress(RuntimeError):  # no folder can be written, so each process compiles
         dispatcher._cache = _Cache(function)
     return dispatcher

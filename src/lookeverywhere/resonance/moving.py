@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from lookeverywhere.arrays import Floats
+from lookeverywhere.jit import compiled
 from lookeverywhere.resonance.slices import PER_WIDTH, Slices
 
 _EVEN_LEVELS = (np.arange(16) + 0.5) / 16
@@ -64,7 +64,7 @@ class Motion:
         return slope * places + curvature * places**2
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _move(values: Floats, places: Floats, curves: Floats) -> Floats:
     moved, knots = np.empty(len(values)), np.empty(len(curves))
     for event in range(len(values)):
