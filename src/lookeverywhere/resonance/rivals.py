@@ -105,7 +105,12 @@ def peak_log_pvalue(counts: Counts, base: Floats) -> float:
 
 def _peaks(places: Floats) -> Floats:
     shapes = gaussians(places, _PEAK_CENTRES, _PEAK_WIDTHS)
-    return np.vstack([np.log1p(height * shapes) / math.log1p(height) for height in _PEAK_HEIGHTS])
+    # Breit-Wigner peaks too, but only narrow ones: the tails of a wide one would pass for a swell.
+    tailed = np.vstack(
+        [1 / (1 + ((places - _PEAK_CENTRES[:, None]) / w) ** 2) for w in _PEAK_WIDTHS[:2]]
+    )
+    every = np.vstack([shapes, tailed])
+    return np.vstack([np.log1p(height * every) / math.log1p(height) for height in _PEAK_HEIGHTS])
 
 
 def _rival_shapes(counts: Counts) -> dict[str, Floats]:

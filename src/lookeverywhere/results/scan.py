@@ -179,8 +179,7 @@ class ScanResult(HasPValue, Result):
             facts[f"  window {number}"] = (
                 f"{window} holds {excess.observed:,} events of the region, over a fitted "
                 f"background of {excess.expected:,.1f}"
-                + f"; {window.state()}"
-                * bool(window.lowered_by)
+                + (f"; locally {window.cost()}" if window.lowered_by else "")
             )
         if self.excess is not None:
             described = self.excess.facts(self.breakdown_tolerance)

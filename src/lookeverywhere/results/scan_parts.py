@@ -108,10 +108,11 @@ class Window:
             return "overlaps a peak"
         culprits = f" in {', '.join(self.features_at_fault)}" if self.features_at_fault else ""
         state = "closed" if self.closed else f"{self.reason}{culprits}"
-        if self.lowered_by is None:
-            return state
-        before = self.unchecked_significance
-        return f"{state}; {before:.1f} sigma before allowing for {self.lowered_by}"
+        return f"{state}; {self.cost()}" if self.lowered_by else state
+
+    def cost(self) -> str:
+        """What lowered it, and from where."""
+        return f"{self.unchecked_significance or 0:.1f} sigma before allowing for {self.lowered_by}"
 
 
 @dataclass(frozen=True, eq=False)
