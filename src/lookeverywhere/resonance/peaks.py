@@ -51,10 +51,11 @@ def find_peaks(tests: WindowTests) -> Found:
             else:
                 searched.append(outcome)
             found.outcomes[window] = outcome
-        best = best_outcome(tests, searched, masks)
-        if best is None or tests.global_log_pvalue(best.log_pvalue) > LOG_THREE_SIGMA:
+        if (best := best_outcome(tests, searched, masks)) is None:
             return found
         found.outcomes[best.interval] = best
+        if tests.global_log_pvalue(best.log_pvalue) > LOG_THREE_SIGMA:
+            return found
         found.peaks[best.interval] = measure(tests, best, masks)[1]
 
 
