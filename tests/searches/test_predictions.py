@@ -253,8 +253,9 @@ def test_oversampling_raises_no_false_alarms_with_its_option(rng, options, asser
         lambda x: x * 1.3,
         lambda x: np.where(np.arange(len(x))[:, None] < 10_000, 0.03 * x + 1, x),
         lambda x: np.where(np.arange(len(x))[:, None] < 10_000, x[:, :1] + 0.01 * x, x),
+        lambda x: x[abs(x[:, 0] - 0.5) > 0.1],
     ],
-    ids=["shifted", "wider", "a huge peak", "a huge ridge"],
+    ids=["shifted", "wider", "a huge peak", "a huge ridge", "a dead strip"],
 )
 def test_a_real_difference_is_not_taken_for_oversampling(rng, features, change):
     data, template = rng.normal(size=(2, 100_000, features))

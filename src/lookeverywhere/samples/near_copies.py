@@ -22,13 +22,15 @@ _LEAST_RISE = 0.03  # of the variance, under which clumps do no harm
 
 
 def refuse_near_copies(pool: Pool, source: str) -> None:
-    clipped, excess, freedom, clumping = _excess_by_level(pool).T
+    clipped, excess, freedom, *clumpings = _excess_by_level(pool).T
     sigmas = clipped / np.sqrt(2 * np.maximum(freedom, 1))
     fine = [x for x in range(_FIRST_FINE_LEVEL, len(freedom)) if freedom[x] >= _FEWEST_FREEDOM]
     for first, end in combinations([*fine, *(last + 1 for last in fine[-1:])], 2):
-        differs, clumps = (x[first:end].sum() / math.sqrt(end - first) for x in (sigmas, clumping))
+        differs, *clumps = (
+            x[first:end].sum() / math.sqrt(end - first) for x in (sigmas, *clumpings)
+        )
         least = max(2 * excess[: fine[0]].sum(), _LEAST_RISE * freedom[first:end].sum())
-        if differs > _HINT and max(differs, clumps) > _SIGMAS and clipped[first:end].sum() > least:
+        if differs > _HINT and max(clumps) > _SIGMAS and clipped[first:end].sum() > least:
             raise InputError(
                 f"{source} seems oversampled: in small cells everywhere, it differs from the data "
                 "more than independent events do, which fakes an excess. If events share a parent, "
@@ -39,7 +41,7 @@ def refuse_near_copies(pool: Pool, source: str) -> None:
 
 
 def _excess_by_level(pool: Pool) -> Floats:
-    """From coarse to fine: chi-square less its mean, clipped and whole; that mean; `_clumping`.
+    """From coarse to fine: chi-square less its mean, clipped and whole; that mean; two clumpings.
 
     Each level halves the bins of every feature, and tests each cell against the one that it is in.
     """
@@ -68,8 +70,9 @@ def _excess_by_level(pool: Pool) -> Floats:
         freedom = np.count_nonzero(own, axis=1) - 1
         excess = squares.sum(axis=1) * (1 - 1 / total[mixed]) - freedom  # 0 on average, exactly
         clipped = np.minimum(excess, 4 * np.sqrt(2 * freedom))
-        clumping = _clumping(data, events - data, pool.template_events / pool.data_events)
-        levels.append([clipped.sum(), excess.sum(), freedom.sum(), clumping])
+        ratio = pool.template_events / pool.data_events
+        clumpings = _clumping(data, events - data, ratio), _clumping(events - data, data, 1 / ratio)
+        levels.append([clipped.sum(), excess.sum(), freedom.sum(), *clumpings])
         events, data = total, marked
     return np.array(levels[::-1])
 
@@ -77,8 +80,8 @@ def _excess_by_level(pool: Pool) -> Floats:
 def _clumping(data: Floats, template: Floats, ratio: float) -> float:
     """In sigma, how much likelier a template event shares its cell with another than with data.
 
-    The counts are (larger cell, cell within it). The error is the scatter among the larger cells,
-    so a few of them can never give many sigma.
+    The counts are (larger cell, cell within it). The largest tenth of the terms are clipped,
+    so that a real feature, such as a dead strip, cannot give many sigma.
     """
 
     def surplus(data: Floats, template: Floats) -> Floats:
@@ -87,4 +90,5 @@ def _clumping(data: Floats, template: Floats, ratio: float) -> float:
     totals = data.sum(axis=1), template.sum(axis=1)
     pairs = surplus(data, template).sum(axis=1) - surplus(*totals) / data.shape[1]
     pairs /= np.maximum(totals[0] + totals[1], 1)
+    pairs = np.minimum(pairs, np.quantile(np.abs(pairs[totals[0] + totals[1] > 0]), 0.9))
     return float(pairs.sum() / math.sqrt(pairs @ pairs or 1))
