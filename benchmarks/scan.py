@@ -14,11 +14,11 @@ from scipy import stats
 import lookeverywhere as le
 from lookeverywhere.runner.runner import Runner, available_cores
 
-SEED = 1000
+SEED = 2000
 SHIFTED = ["m1=mj1 + 0.1*mjj", "dm=delta_mj + 0.1*mjj", "tau21_j1", "tau21_j2"]
 DIJET = {"mass": "mjj", "range": (2.7, 4.5), "width": 0.4}
 DIMUON = {"mass": "mass", "range": (2.3, 100), "width": [0.05, 0.1, 0.2], "relative": True}
-WINDOWS, INJECTIONS, NULL_SCANS = 8, 20, 200
+WINDOWS, INJECTIONS, NULL_SCANS = 8, 20, 100
 
 
 def repeated(name, toy, count):
@@ -86,8 +86,7 @@ def reach():
     def rows():
         for events in (200, 240, 600, 1200, 2500, 6000):
             yield injection_row("LHC Olympics", real, events)
-        for events in (200, 240):
-            yield injection_row("the same, off the grid", real, events, span=(3.2, 3.8))
+        yield injection_row("the same, off the grid", real, 230, span=(3.2, 3.8))
 
     print_table("Injected signal", INJECTION_HEADER, rows())
 
@@ -193,7 +192,7 @@ def shapes():
 def learned():
     strongest = {name: (x[0], x[1][-1:]) for name, x in (DRIFTS | SHAPES).items()}
     cases = {name: strongest[name] for name in ("linear", "threshold", "swell", "moving peak")}
-    null_table("With bdt, 60 scans of one window", cases, scans=60, method="bdt")
+    null_table("With bdt, 50 scans of one window", cases, scans=50, method="bdt")
 
 
 def speed():
@@ -202,7 +201,7 @@ def speed():
     dimuon = [data_folder() / "cms/dimuons.parquet", "--mass", "mass", "--range", 2.3, 100]
     commands = {
         "a million events, 8 windows": dijet,
-        "100,000 muon pairs, 271 windows": [*dimuon, "--width", "0.05,0.1,0.2", "--relative"],
+        "100,000 muon pairs, 274 windows": [*dimuon, "--width", "0.05,0.1,0.2", "--relative"],
     }
     rows = ((name, *measure_process(*scan, *arguments)) for name, arguments in commands.items())
     print_table("The whole command", ["scan", "seconds", "CPU seconds", "MB"], rows)

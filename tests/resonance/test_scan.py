@@ -109,6 +109,31 @@ def test_two_peaks_in_each_others_sidebands_and_a_mask():
     assert (masked.windows[1].pvalue, masked.windows[1].reason) == (None, "masked")
 
 
+def test_twin_peaks_one_width_apart_do_not_cancel():
+    twins = [
+        resonance(150, mass, x=2.5, width=0.06, seed=seed) for seed, mass in enumerate([1.3, 1.6])
+    ]
+    options = {"mass": "m", "range": (1, 1.9), "width": 0.3, "features": "x", "rng": 0}
+    result = le.scan(pd.concat([spectrum(), *twins]), **options)
+    assert sorted(round(peak.mass, 1) for peak in result.peaks) == [1.3, 1.6]
+
+
+def test_a_strong_peak_off_the_grid_does_not_veto_itself():
+    mass = np.append(spectrum().m, resonance(8000, 1.625, width=0.125).m)
+    assert le.scan({"m": mass, "event": np.arange(len(mass))}, **ONE_WINDOW).significance > 20
+
+
+def test_a_gap_or_a_cut_with_strays_hides_no_peak():
+    mass = np.append(spectrum(20_000).m, resonance(600).m)
+    for kept in (mass[(mass < 0.9) | (mass > 1.1)], np.append(mass[mass > 1], 0)):
+        assert le.scan({"m": kept}, **ONE_WINDOW).significance > 5
+
+
+def test_the_last_window_ends_with_the_range():
+    result = le.scan(spectrum(), mass="m", range=(1, 1.9), width=0.5, blind=True, rng=0)
+    assert [window.high for window in result.windows] == [1.5, 1.75, 1.9]
+
+
 def test_a_feature_that_fails_closure_neither_vetoes_nor_hides_a_peak_in_another():
     events = pd.concat([spectrum(), resonance()])
     events["y"] += np.sin(12 * events.m)
@@ -142,7 +167,7 @@ def test_a_blind_scan_does_not_depend_on_the_window():
     blind = le.scan(events, blind=True, **ONE_WINDOW)
     assert (blind.pvalue, blind.windows[0].significance, blind.spectrum) == (None, None, None)
     assert (
-        le.scan(events, blind=True, where="m < 1.25 || m > 1.75", **ONE_WINDOW).windows
+        le.scan(events, blind=True, where="m < 1.25 || m > 1.75 || x < 0", **ONE_WINDOW).windows
         == blind.windows
     )
     with pytest.raises(le.InputError, match="holds no region"):

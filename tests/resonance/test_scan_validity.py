@@ -10,7 +10,7 @@ from lookeverywhere.resonance.balance import balanced_shares, deal
 from lookeverywhere.resonance.closure import choose_sidebands
 from lookeverywhere.resonance.fits import Counts
 from lookeverywhere.resonance.inclusive import BumpHunt
-from lookeverywhere.resonance.slices import Slices, Spectrum
+from lookeverywhere.resonance.slices import Slices, Spectrum, without_ties
 from lookeverywhere.resonance.yields import SpectrumFit
 
 ONE_WINDOW = {"mass": "m", "range": (-0.5, 0.5), "width": 1, "jobs": 1, "toys": 64}
@@ -69,6 +69,21 @@ def test_rounded_masses_fake_no_bump():
     # One slice in the window holds two of the rounded values, and all others hold one.
     mass = np.round(falling(np.random.default_rng(0), 200_000) / 0.122) * 0.122 + 0.001
     assert le.scan({"m": mass}, rng=0, **ONE_WINDOW).best_window.log_inclusive_pvalue > -6
+
+
+def test_rounded_values_are_spread_over_their_own_step():
+    values = np.repeat([99.7, 99.8, 99.9, 100, 101, 102, 110, 111], 1000)
+    spread = without_ties(values, np.random.default_rng(0))[0].reshape(8, -1)
+    assert spread.min(axis=1)[2:7] == pytest.approx([99.85, 99.95, 100.5, 101.5, 109.5], abs=0.01)
+    assert spread.max(axis=1)[2:7] == pytest.approx([99.95, 100.5, 101.5, 102.5, 110.5], abs=0.01)
+
+
+def test_features_that_add_up_to_the_mass_fake_no_peak():
+    first, second = np.random.default_rng(0).gamma(3, 0.5, (2, 20_000))
+    events = {"m": (first + second - 3) / 0.4, "a": first, "b": second}
+    result = le.scan(events, rng=0, **ONE_WINDOW)
+    assert result.pvalue > 0.01
+    assert "give away the mass" in result.best_window.lowered_by
 
 
 def test_closure_moves_an_edge_and_leaves_a_mixture():

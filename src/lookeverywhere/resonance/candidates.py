@@ -16,6 +16,7 @@ from lookeverywhere.resonance.distortions import distortion_lead
 from lookeverywhere.resonance.fits import Counts
 from lookeverywhere.resonance.inclusive import BumpHunt
 from lookeverywhere.resonance.moving import Motion
+from lookeverywhere.resonance.proxies import proxy_rival
 from lookeverywhere.resonance.ridges import ridge_rival
 from lookeverywhere.resonance.rivals import Rival, best_rival, drift_rival, flexible_rival
 from lookeverywhere.results.region import Region
@@ -43,6 +44,7 @@ class Candidate:
     rivals: tuple[Rival, ...] = ()
     region: Region = field(default_factory=Region)  # in the features as they were moved
     limited_by_toys: bool = False
+    relative_excess: float = 0.0  # of the data over the background, in the region
 
     @property
     def log_pvalue(self) -> float:
@@ -114,18 +116,22 @@ def search_features(
     except TooFewEventsError:
         return None
     pvalue, features = finding.pvalue, tuple(pool.columns)
-    region, rivals = Region(), []
+    region, rivals, excess = Region(), [], 0.0
     selection = finding.selection(pool.columns)
     if selection is not None and selection.passed.any():
-        own = finding.region()
+        data, template = (selection.passed[x].mean() for x in (pool.is_data, ~pool.is_data))
+        own, excess = finding.region(), data / template - 1 if template else math.inf
         is_box = own is not None and not own.cuts
         box = own.ranges if own and is_box else fitted_box(pool, selection.passed)
         # A misfit in other features is no reason to doubt a region, but a score may use them all.
         region, features = own or Region(box), own.features if own else features
         if pvalue.log < _CHECKED_BELOW:
             rivals = _rivals(comparison, finding, box, region.features)
+            rivals += filter(None, [proxy_rival(sidebands.slices, features)])
     log_closure = sidebands.log_pvalue(features)
-    candidate = Candidate(pvalue.log, log_closure, tuple(rivals), region, pvalue.limited_by_toys)
+    candidate = Candidate(
+        pvalue.log, log_closure, tuple(rivals), region, pvalue.limited_by_toys, float(excess)
+    )
     return candidate, finding.log_pvalue_at
 
 
@@ -184,7 +190,9 @@ def search_spectrum(hunt: BumpHunt, tolerance: float) -> Tested:
         left = 1 - math.log1p(tolerance) / math.log1p(excess)
         return float(log_pvalue_of(left * significance_of(log_pvalue)))
 
-    raw, rivals = log_pvalue_at(tolerance), []
+    raw, rivals, excess = log_pvalue_at(tolerance), [], 0.0
     if raw < _CHECKED_BELOW:
+        excess = counts.relative_excess(hunt.degree)
         rivals = [best_rival(counts, hunt.degree), flexible_rival(counts, hunt.degree)]
-    return Candidate(raw, hunt.log_closure_pvalue, tuple(filter(None, rivals))), log_pvalue_at
+    found = tuple(filter(None, rivals))
+    return Candidate(raw, hunt.log_closure_pvalue, found, relative_excess=excess), log_pvalue_at

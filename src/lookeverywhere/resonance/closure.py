@@ -14,14 +14,13 @@ from lookeverywhere.arrays import Floats
 from lookeverywhere.resonance.balance import balanced_shares
 from lookeverywhere.resonance.misfits import MOST_PAIRED_FEATURES, MisfitTest, binned, higher_terms
 from lookeverywhere.resonance.moving import Motion
-from lookeverywhere.resonance.slices import PER_WIDTH, Slices
+from lookeverywhere.resonance.slices import Slices
 from lookeverywhere.stats.counting import bonferroni
 from lookeverywhere.stats.tails import log_pvalue_of, significance_of
 
 DEGREE = 2
 PASSES_BELOW = 1.5  # sigma
 _HIGHER_DEGREES = 4
-_GUARD = 1 / PER_WIDTH  # beside the window, where a signal's own flanks lie
 _INDEPENDENT_SHARE = 0.25  # of the overlapping regions and contrasts
 _MOVE_ABOVE, _MOVE_GAIN = 3.0, 0.3  # local sigma: the misfit, and by how much moving must cut it
 
@@ -78,7 +77,7 @@ def choose_sidebands(slices: Slices, names: tuple[str, ...]) -> Sidebands:
 
 
 def _closure(slices: Slices, degree: int, names: tuple[str, ...]) -> Sidebands:
-    sides = slices.only(np.abs(slices.places) > 0.5 + _GUARD)
+    sides = slices.for_closure()
     if len(sides.events) < degree + 3:
         return Sidebands(slices, degree, {}, {}, 1.0)
     first, second, *higher = higher_terms(sides, degree, _HIGHER_DEGREES)

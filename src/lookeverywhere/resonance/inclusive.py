@@ -34,7 +34,8 @@ class BumpHunt:
 
     @classmethod
     def _of(cls, slices: Slices, added: int) -> "BumpHunt":
-        sides = Counts(slices.places[~slices.in_window], slices.events[~slices.in_window])
+        outer = slices.for_closure()
+        sides = Counts(outer.places, outer.events)
         is_sparse = min(side.sum() for side in slices.sides()) < _FEWEST_FOR_CUBIC
         degree = min(_DEGREE + added - int(is_sparse), len(sides.counts) // 2)
         freedom = len(sides.counts) - degree - 1

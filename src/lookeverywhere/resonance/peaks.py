@@ -11,6 +11,7 @@ from lookeverywhere.methods.finding import LOG_THREE_SIGMA
 from lookeverywhere.resonance.boxes import mass_region
 from lookeverywhere.resonance.fits import Counts
 from lookeverywhere.resonance.inclusive import BumpHunt
+from lookeverywhere.resonance.rivals import SMALL_EXCESS
 from lookeverywhere.resonance.window_tests import Outcome, WindowTests, overlap
 from lookeverywhere.resonance.windows import Interval, Plan
 from lookeverywhere.resonance.yields import SpectrumFit
@@ -18,6 +19,12 @@ from lookeverywhere.results.excess import Excess
 from lookeverywhere.results.mass_region import MassRegion
 from lookeverywhere.results.region import Region
 from lookeverywhere.results.scan_parts import Peak, PeakFit
+from lookeverywhere.stats.tails import log_pvalue_of
+
+_FLANKS = ((0.375, 0.375), (0.75, 0.75), (0.25, 1.25), (1.25, 0.25))  # widths below and above
+_MOST_RETRIED = 2
+_WORTH_A_RETRY = 1.5  # times the best window's ln p
+_LOG_FIVE_SIGMA, _LOG_GOOD_CLOSURE = log_pvalue_of([5.0, 2.0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +81,33 @@ def best_outcome(
         if overlap(tests.plan.positions(mask), reach) and not overlap(mask, first.interval):
             searched = [*searched, tests.test(first.interval, [*masks, mask])]
             break
-    return min(searched, key=lambda one: one.log_pvalue)
+    best = min(searched, key=lambda one: one.log_pvalue)
+    return _without_flanks(tests, searched, masks, best) or best
+
+
+def _without_flanks(
+    tests: WindowTests, searched: Sequence[Outcome], masks: Sequence[Interval], best: Outcome
+) -> Outcome | None:
+    """A strong peak spills into its own sidebands, or has a twin there. Try without that stretch.
+
+    Each try is one more chance for a misfit, so only a discovery with good closure is taken.
+    """
+    lowered = [one for one in searched if one.unchecked_excess >= SMALL_EXCESS]
+    lowered.sort(key=lambda one: one.window.log_unchecked_pvalue or 0)
+    for outcome in lowered[:_MOST_RETRIED]:
+        unchecked = outcome.window.log_unchecked_pvalue or 0
+        if unchecked > min(_LOG_FIVE_SIGMA, _WORTH_A_RETRY * best.log_pvalue):
+            break
+        low, high = outcome.interval
+        for below, above in _FLANKS:
+            lowest = tests.plan.widened(outcome.interval, below)[0]
+            highest = tests.plan.widened(outcome.interval, above)[1]
+            retried = tests.test(outcome.interval, [*masks, (lowest, low), (high, highest)])
+            closes = retried.candidate and retried.candidate.log_closure_pvalue > _LOG_GOOD_CLOSURE
+            is_discovery = tests.global_log_pvalue(retried.log_pvalue) < _LOG_FIVE_SIGMA
+            if closes and is_discovery and retried.log_pvalue < best.log_pvalue:
+                return retried
+    return None
 
 
 def region_of(outcome: Outcome, plan: Plan) -> MassRegion:

@@ -30,7 +30,7 @@ _PEAKED = 3.0
 # coincidence. Such a rival must fit better by this much.
 _RETURNS, _CONTRIVED = 1.05, 12.0
 FADED = 0.3  # of its -ln p: with less left, a peak belonged to the background
-_SMALL_EXCESS = 0.2  # of its background: so little can come from a slight misfit
+SMALL_EXCESS = 0.2  # of its background: so little can come from a slight misfit
 _SMALL_BESIDE_BULGE = 0.6  # the excess over a parabola, as a share of that over a line
 
 
@@ -74,7 +74,7 @@ def best_rival(counts: Counts, degree: int, log_trials: float = 0.0, lead: float
 def flexible_rival(counts: Counts, degree: int) -> Rival | None:
     """An excess that is small beside its background, or its curvature, must bear two more terms."""
     excess, flexible = counts.relative_excess(degree), counts.polynomial(degree + 2)
-    if excess >= _SMALL_EXCESS:
+    if excess >= SMALL_EXCESS:
         if counts.totals is None or _rise(counts, counts.fit(flexible).rates)[0] > _PEAKED:
             return None
         if math.log1p(excess) >= _SMALL_BESIDE_BULGE * math.log1p(counts.relative_excess(1)):

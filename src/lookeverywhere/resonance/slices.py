@@ -17,6 +17,7 @@ _FEW_EVENTS = (300, 30)
 _FEWEST_SLICES = 4  # to which the option `sideband` can shorten a side
 # With more events than this in the last quarter width, the spectrum ends at a cut.
 _EVENTS_AT_A_CUT = 6
+_FULL_SLICE = 10  # events
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +54,14 @@ def without_ties(column: Array, rng: np.random.Generator) -> tuple[Floats, Bools
     values, which, counts = np.unique(column, return_inverse=True, return_counts=True)
     neighbours = np.maximum(np.append(counts[1:], 0), np.append(0, counts[:-1]))
     is_lump = counts > 3 * neighbours + 15
-    gaps = np.diff(values.astype(float), prepend=-np.inf, append=np.inf)
-    steps = np.where((counts > 1) & ~is_lump, np.minimum(gaps[1:], gaps[:-1]), 0.0)
-    spread = (rng.random(len(column)) - 0.5) * np.nan_to_num(steps, posinf=0.0)[which]
+    gaps = np.pad(np.diff(values.astype(float)), 2)
+    # The step can change, as at 100 with three digits. A gap wider than both beside it is a hole.
+    beside = np.maximum(gaps[:-2], gaps[2:])
+    steps = np.where(gaps[1:-1] > 0, np.minimum(gaps[1:-1], beside), beside)
+    below, above = (
+        np.where((counts > 1) & ~is_lump, x, 0.0)[which] for x in (steps[:-1], steps[1:])
+    )
+    spread = (rng.random(len(column)) * (below + above) - below) / 2
     return column + spread, is_lump[which]
 
 
@@ -83,6 +89,7 @@ class Slices:
         for low, high in [*masks, *_beyond_cuts(spectrum.position, width)]:
             usable &= (edges[1:] <= low + slack) | (edges[:-1] >= high - slack)
         rows = spectrum.position.searchsorted(edges)
+        usable &= ~_in_gaps(np.diff(rows))
         places = (steps[1:] + steps[:-1]) / 2
         every = cls(spectrum, centre, width, places, rows[:-1], np.diff(rows)).only(usable)
         if reach is not None:
@@ -122,6 +129,10 @@ class Slices:
     @property
     def in_window(self) -> Bools:
         return np.abs(self.places) < 0.5
+
+    def for_closure(self) -> "Slices":
+        """Without the window and the slice on either side of it, where a peak's flanks lie."""
+        return self.only(np.abs(self.places) > 0.5 + 1 / PER_WIDTH)
 
     def span(self) -> Interval:
         """The positions between which the slices lie."""
@@ -172,6 +183,19 @@ def _reach(side: Ints) -> int:
         if side[:reach].sum() < few:
             reach *= 2
     return reach
+
+
+def _in_gaps(events: Ints) -> Bools:
+    """Slices that are empty but for strays, beside a width of full ones: a veto or a cut."""
+    in_gap = np.zeros(len(events), bool)
+    for start, stop in np.flatnonzero(np.diff(events <= 1, prepend=False, append=False)).reshape(
+        -1, 2
+    ):
+        # The slice next to a gap is cut somewhere inside.
+        first, last = max(0, start - 1), stop + 1
+        beside = events[max(0, first - PER_WIDTH) : first], events[last : last + PER_WIDTH]
+        in_gap[first:last] |= any(len(x) == PER_WIDTH and x.min() >= _FULL_SLICE for x in beside)
+    return in_gap
 
 
 def _beyond_cuts(position: Floats, width: float) -> list[Interval]:

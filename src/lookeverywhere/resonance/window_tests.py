@@ -41,6 +41,7 @@ class Outcome:
     is_inclusive: bool = False
     log_pvalue_before_closure: float = 0.0
     breakdown_tolerance: float | None = None
+    unchecked_excess: float = 0.0  # relative, of the candidate that was strongest before the checks
 
     @property
     def log_pvalue(self) -> float:
@@ -154,7 +155,10 @@ class WindowTests:
         breakdown = breakdown_tolerance(
             self.global_log_pvalue(log_pvalue), log_pvalue_at, self.method.settings["tolerance"]
         )
-        return Outcome(window, candidate, sidebands, leading == 0, before_closure, breakdown)
+        excess = candidates[strongest].relative_excess
+        return Outcome(
+            window, candidate, sidebands, leading == 0, before_closure, breakdown, excess
+        )
 
 
 def overlap(first: Interval, second: Interval) -> bool:

@@ -62,7 +62,11 @@ class Plan:
                 raise InputError(f"No window fits between {low:g} and {high:g}. Lower the width.")
             if len(windows) + steps >= MOST_WINDOWS:
                 raise InputError(f"That makes more than {MOST_WINDOWS:,} windows. Raise the step.")
-            edges = start + stride * np.arange(int(steps) + 1)[:, None] + [0, one]
+            # The last window ends where the range does.
+            offsets = np.minimum(
+                stride * np.arange(math.ceil(steps - 2e-6) + 1), stop - start - one
+            )
+            edges = start + offsets[:, None] + [0, one]
             # Rounded, so that 2.7 + 3 * 0.2 is 3.3.
             masses = np.exp(edges) if relative else edges
             windows += [(float(f"{lower:.12g}"), float(f"{upper:.12g}")) for lower, upper in masses]

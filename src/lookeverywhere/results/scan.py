@@ -157,8 +157,13 @@ class ScanResult(HasPValue, Result):
         if len(self.peaks) > 1:
             masses = ", ".join(f"{mass:.4g}" for mass in sorted(peak.mass for peak in self.peaks))
             verdict += f" There are {len(self.peaks)} peaks, at {masses}."
-        if unsearched := sum(one.log_pvalue is None for one in self.windows):
-            verdict += f" Of the {len(self.windows)} windows, {unsearched} could not be searched."
+        if unsearched := [one for one in self.windows if one.log_pvalue is None]:
+            verdict += (
+                f" Of the {len(self.windows)} windows, {len(unsearched)} could not be searched."
+            )
+            unmasked = (one for one in unsearched if one.events and one.reason != "masked")
+            if fullest := max(unmasked, key=lambda one: one.events or 0, default=None):
+                verdict += f" That at {fullest} holds {fullest.events:,} events ({fullest.reason})."
         return verdict
 
     def _findings(self) -> dict[str, str]:

@@ -134,6 +134,7 @@ def scan(
     from lookeverywhere.methods.registry import make_method
     from lookeverywhere.resonance.scanning import MassScan, scan_result
     from lookeverywhere.resonance.windows import Plan
+    from lookeverywhere.samples.labels import is_bookkeeping
     from lookeverywhere.samples.reading import load_samples
     from lookeverywhere.verbs.frame import run_verb
 
@@ -141,7 +142,8 @@ def scan(
         opt.MethodOptions(method, split, folds, cuts, bins, early_stopping, tolerance, toys)
     )
     plan = Plan.of(range, width, step, sideband, relative, mask, blind, blind_range)
-    has_features = features is not None or column_names(data, "data") != [mass]
+    useful = [x for x in column_names(data, "data") if not is_bookkeeping(x)]
+    has_features = features is not None or exclude is not None or useful != [mass]
     (sample,) = load_samples(
         {"data": data},
         {"data": data_weight},
