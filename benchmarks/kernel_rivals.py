@@ -1,4 +1,4 @@
-"""The default search against three rivals, on ten signals made up after its design was fixed."""
+"""The default search against three rivals, on signals that it was not tuned to."""
 
 from itertools import combinations_with_replacement
 
@@ -72,8 +72,23 @@ def oblique(rng, count):
     return rng.normal(size=(count, 30)) + 3 * direction / np.linalg.norm(direction)
 
 
+def three_peaks(rng, count):
+    return rng.normal(rng.choice([0.6, 1.5, 2.6], (count, 1)), 0.06)
+
+
+def spiral(rng, count):
+    turn = rng.uniform(1, 8, count)
+    return rng.normal(0.25 * turn * [np.cos(turn), np.sin(turn)], 0.12).T
+
+
+def wedge(rng, count):
+    events = rng.exponential(size=(40 * count, 3))
+    return events[(events[:, 0] > events[:, 1]) & (events[:, 1] > events[:, 2] + 1)][:count]
+
+
 # By name: the background, the signal, and how many of the data events it replaces.
-SIGNALS = {
+# NPLM led on these three before the search had its family of patterns, so they are no fair test.
+TUNED_ON = {
     "a ripple of 20 % on a falling spectrum": (
         exponential(1),
         kept_with(lambda x: 0.5 + 0.1 * np.sin(5 * x[:, 0]), exponential(1)),
@@ -85,6 +100,11 @@ SIGNALS = {
         kept_with(lambda x: 0.5 + 0.08 * np.sign(x.prod(axis=1)), normal(3)),
         EVENTS,
     ),
+}
+SIGNALS = {
+    "three narrow peaks on a falling spectrum": (exponential(1), three_peaks, 330),
+    "a spiral, 0.12 wide": (normal(2), spiral, 750),
+    "a wedge: x > y > z + 1": (exponential(3), wedge, 230),
     "toy dijets with both masses 4 % high": (
         dijets,
         lambda rng, count: dijets(rng, count) * [1.04, 1.04, 1, 1],
@@ -167,9 +187,9 @@ def drawer(background, signal, count):
     return draw
 
 
-def rival_rows():
+def rival_rows(signals):
     medians = []
-    for name, (background, signal, count) in SIGNALS.items():
+    for name, (background, signal, count) in signals.items():
         tests = search_significance, sequential_bdt, moments_test, calibrated_nplm(background)
         draw = drawer(background, signal, count)
         medians.append([median_significance(draw, REPEATS, test)[0] for test in tests])
@@ -178,10 +198,16 @@ def rival_rows():
     yield "mean", "", "", *(f"{z:.1f}" for z in np.mean(medians, axis=0))
 
 
-def rivals():
-    header = ["signal", "features", "events", "default", "sequential BDT", "moments", "NPLM"]
-    print_table(f"Median global Z of {REPEATS} repeats", header, rival_rows())
+HEADER = ["signal", "features", "events", "default", "sequential BDT", "moments", "NPLM"]
+
+
+def new_signals():
+    print_table(f"New signals: median global Z of {REPEATS}", HEADER, rival_rows(SIGNALS))
+
+
+def tuned_on():
+    print_table("Signals that were tuned on: the same", HEADER, rival_rows(TUNED_ON))
 
 
 if __name__ == "__main__":
-    run_parts([rivals])
+    run_parts([new_signals, tuned_on])

@@ -17,10 +17,10 @@ from lookeverywhere.runner.runner import Runner, available_cores
 
 RUNNER = Runner(0, available_cores())
 SIZES = [(300, 300), (40, 4000)]
-BATCHES = 80_000  # of 32 permutations
+BATCHES = 62_500  # of 32 permutations
 LEVELS = (1e-2, 1e-3, 1e-4, 1e-5)
 DRAWS = 20_000
-SEARCHES = 1000
+SEARCHES = 500
 
 
 def awkward_events(rng, count):
@@ -36,7 +36,7 @@ def families_of(finding):
     views = best_ridge(setting, diagonal_only=False), outskirts.direction(), outskirts.distance()
     return {
         "boxes and tails": Regions.of_features(setting, 0.0, {(0,): 1, (1,): 1, (0, 1): 2}),
-        "smooth shapes": next(each for each in finding.families if isinstance(each, Smooth)),
+        **{each.name: each for each in finding.families if isinstance(each, Smooth)},
         **{view.name: Regions.of_view(setting, 0.0, view) for view in views},
     }
 

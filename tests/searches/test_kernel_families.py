@@ -36,6 +36,12 @@ def correlated():
     return data.assign(b=0.15 * data.a + 0.989 * data.b), template
 
 
+def checkerboard():
+    data, template, rng = samples(3)
+    flipped = (data.prod(axis=1) < 0) & (rng.random(len(data)) < 0.25)
+    return data.assign(c=np.where(flipped, -data.c, data.c)), template
+
+
 def ridge():
     data, template, rng = samples(2)
     data.loc[:229, "b"] = -2 * data.a[:230] + rng.normal(0.8, 0.04, 230)
@@ -65,6 +71,7 @@ CASES = {
     shifted_mean: ("shape", r"the mean of a is (1\.[6-9]|2|2\.[0-4]) % high"),
     wider: ("shape", r"the spread of b is 1\d % high"),
     correlated: ("shape", r"the correlation of a and b is high by 0\.1"),
+    checkerboard: ("shape", "^the shape of a, b and c differs smoothly"),
     ridge: ("ridge", r"the line a = -(4\.9|5\.0)\d* \* b \+ (3\.9|4\.0)"),
     curved_ridge: ("ridge", "a ridge on which b rises with a"),
     direction: ("direction", "high in a, b, c, d and 5 more, and low in j, k and l"),

@@ -25,8 +25,8 @@ def finding_of(columns, data_events):
     return KernelSearch(500, 0.0).run(pool, Runner.within_toy(np.random.default_rng(0)))
 
 
-def family_of(finding, kind):
-    return next(x for x in finding.families if isinstance(x, kind) and not getattr(x, "view", None))
+def family_of(finding, name):
+    return next(family for family in finding.families if family.name == name)
 
 
 def direct_psi(shifts, share):
@@ -71,7 +71,7 @@ def test_statistic_is_the_sum_over_regions_and_events(features):
 def test_null_counts_are_binomial_in_sparse_and_in_full_cells(data_events):
     rng = np.random.default_rng(0)
     column = np.where(rng.random(5000) < 0.5, rng.integers(10, size=5000), rng.random(5000))
-    (subset,) = family_of(finding_of([column], data_events), Regions).sampler.subsets
+    (subset,) = family_of(finding_of([column], data_events), "regions").sampler.subsets
     counts = np.hstack([null_counts(subset, rng) for _ in range(300)])
     events, share = subset.events[:, None], data_events / 5000
     assert events.min() < 10 < 200 < events.max()
@@ -113,7 +113,7 @@ def permuted_statistics(family, rng, batches):
     return np.ravel(values)
 
 
-@pytest.mark.parametrize("kind", [Regions, Smooth])
+@pytest.mark.parametrize("kind", ["regions", "moments", "patterns"])
 @pytest.mark.parametrize(("data", "template"), [(300, 300), (60, 3000)])
 def test_importance_sampling_agrees_with_permutations(kind, data, template):
     rng = np.random.default_rng(0)
@@ -124,7 +124,7 @@ def test_importance_sampling_agrees_with_permutations(kind, data, template):
         observed = np.quantile(permuted, 1 - level)
         if level > 0.1:
             # As in a large sample, whose subsets get independent counts.
-            sampler = replace(family.sampler, cells=None) if kind is Regions else family.sampler
+            sampler = replace(family.sampler, cells=None) if kind == "regions" else family.sampler
             null = np.ravel([sampler.null_draws(0, rng) for _ in range(200)])
             pvalue = np.mean(null >= observed)
         else:
@@ -137,7 +137,7 @@ def test_importance_sampling_agrees_with_permutations(kind, data, template):
 def test_the_weights_of_smooth_draws_are_exact_where_the_gaussian_ratio_is_not():
     """Rare data skew the sums. The weighted draws must still give the null's distribution."""
     rng = np.random.default_rng(0)
-    family = family_of(finding_of([rng.exponential(size=2030)], 30), Smooth)
+    family = family_of(finding_of([rng.exponential(size=2030)], 30), "moments")
     null = np.ravel([family.sampler.null_draws(0, rng) for _ in range(1500)])
     values, log_weights = family.sampler.signal_draws(20_000, math.inf, Runner(0), "draws")
     for low, high in ((0, 2), (2, 5), (5, 12)):
@@ -148,7 +148,9 @@ def test_the_weights_of_smooth_draws_are_exact_where_the_gaussian_ratio_is_not()
 
 def test_the_gaussian_limit_agrees_with_draws_of_every_event():
     rng = np.random.default_rng(0)
-    exact = family_of(finding_of([rng.exponential(size=1500), rng.poisson(2, 1500)], 750), Smooth)
+    exact = family_of(
+        finding_of([rng.exponential(size=1500), rng.poisson(2, 1500)], 750), "moments"
+    )
     for observed in (2.0, 8.0):
         log_pvalues = [
             sampled_tail(sampler, observed, -observed, 8000, Runner(0), "").pvalue.log
@@ -162,7 +164,7 @@ def test_the_smooth_statistic_holds_hotellings_test():
     rng = np.random.default_rng(0)
     columns = rng.multivariate_normal([0, 0, 0], np.eye(3) + 0.6, 3000).T
     columns[0, :1000] += 0.2
-    family = family_of(finding_of(columns, 1000), Smooth)
+    family = family_of(finding_of(columns, 1000), "moments")
     scores = special.ndtri((stats.rankdata(columns, axis=1) - 0.5) / 3000)
     difference = scores[:, :1000].mean(axis=1) - scores[:, 1000:].mean(axis=1)
     expected = difference @ np.linalg.solve(np.cov(scores), difference) / (1 / 1000 + 1 / 2000)

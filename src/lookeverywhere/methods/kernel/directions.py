@@ -24,7 +24,6 @@ _RAMP_STARTS = (1.0, 2.2)  # in standard deviations along a direction
 _STEPS = 8
 _OUTLIER_STARTS = 4
 _LARGEST_ENTRIES = (1, 2, 4)  # of the whole-number vectors that a direction is rounded to
-_MOST_CORRELATED_FEATURES = 30  # beyond this, the distance's cross terms cost too much
 
 
 class Outskirts:
@@ -52,10 +51,8 @@ class Outskirts:
     def _squared_distances(self, rows: slice) -> Floats:
         return np.square(self.whitening @ self._scores(rows)).sum(axis=0)
 
-    def distance(self) -> View | None:
+    def distance(self) -> View:
         """The squared Mahalanobis distance."""
-        if self.count > _MOST_CORRELATED_FEATURES:
-            return None
         names, metric = self.setting.names, self.whitening @ self.whitening
         terms = tuple(
             Term(float(metric[i, j]) * (1 if i == j else 2), (names[i], names[j]))

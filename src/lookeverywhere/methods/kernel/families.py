@@ -7,33 +7,42 @@ from itertools import combinations
 from lookeverywhere.methods.kernel.directions import Outskirts
 from lookeverywhere.methods.kernel.family import Family, Setting
 from lookeverywhere.methods.kernel.moments import MomentMixture
+from lookeverywhere.methods.kernel.monomials import MOMENTS, PATTERNS
 from lookeverywhere.methods.kernel.profiles import MAX_AXES
 from lookeverywhere.methods.kernel.regions import Regions, View
 from lookeverywhere.methods.kernel.ridges import best_ridge
 from lookeverywhere.methods.kernel.screening import promising_subsets, subset_share
 from lookeverywhere.methods.kernel.smooth import Smooth
 
+MOST_FEATURES = 100
 MOST_JOINT_FEATURES = 5
-# Each family's share, and the number of features that it needs.
+# Each family's share, and the numbers of features for which it is tested.
 _SHARES = {
-    "boxes": (0.56, 1),
-    "smooth": (0.27, 1),
-    "ridge": (0.09, 2),
-    "direction": (0.06, 3),
-    "distance": (0.02, 3),
+    "boxes": (0.56, range(1, MOST_FEATURES + 1)),
+    "moments": (0.215, range(1, MOST_FEATURES + 1)),
+    "patterns": (0.085, range(1, 31)),
+    "ridge": (0.075, range(2, MOST_FEATURES + 1)),
+    "direction": (0.05, range(3, MOST_FEATURES + 1)),
+    "distance": (0.015, range(3, 31)),
 }
-_COMPACT_SHARES = {"boxes": (0.92, 1), "ridge": (0.08, 2)}
+_COMPACT_SHARES = {
+    "boxes": (0.92, range(1, MOST_FEATURES + 1)),
+    "ridge": (0.08, range(2, MOST_FEATURES + 1)),
+}
 
 
 def find_families(setting: Setting, *, compact_only: bool) -> list[Family]:
     """Those whose statistic was worth computing. Leaving one out can only raise the p-value."""
     table = _COMPACT_SHARES if compact_only else _SHARES
-    shares = {name: share for name, (share, least) in table.items() if len(setting.names) >= least}
+    shares = {
+        name: share for name, (share, counts) in table.items() if len(setting.names) in counts
+    }
     log_shares = {name: math.log(share / sum(shares.values())) for name, share in shares.items()}
     families: list[Family] = [_boxes(setting, log_shares["boxes"])]
-    if "smooth" in shares:
-        mixture = MomentMixture.build(setting.grid, setting.sample, setting.pool.data_share)
-        families += [Smooth(setting, log_shares["smooth"], mixture)] if mixture else []
+    for basis in (each for each in (MOMENTS, PATTERNS) if each.name in shares):
+        mixture = MomentMixture.build(setting.grid, setting.sample, setting.pool.data_share, basis)
+        if mixture:
+            families.append(Smooth(setting, log_shares[basis.name], mixture, basis.name))
     for name, view in _views(setting, set(shares), compact_only):
         # A generous guess at the view's evidence, since its search only tried plain bands.
         if view and 0.7 * view.squared_significance + view.log_prior + log_shares[name] > 3 + max(
@@ -67,4 +76,5 @@ def _views(
     if "direction" in names:
         outskirts = Outskirts(setting)
         yield "direction", outskirts.direction()
-        yield "distance", outskirts.distance()
+        if "distance" in names:
+            yield "distance", outskirts.distance()

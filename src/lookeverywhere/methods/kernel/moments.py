@@ -1,4 +1,4 @@
-"""Neyman's smooth test: polynomials in the features' normal scores, and draws from them.
+"""Neyman's smooth test: polynomials in normal scores or in ranks, and draws from them.
 
 A group of monomials, whitened on the pooled events, has scores v that are about N(0, 1) under the
 null. With a prior N(0, a) on their coefficients, its likelihood ratio is about
@@ -22,10 +22,10 @@ from lookeverywhere.methods.kernel.alternatives import log_sum
 from lookeverywhere.methods.kernel.grid import Grid
 from lookeverywhere.methods.kernel.lanes import LANES
 from lookeverywhere.methods.kernel.monomials import (
+    Basis,
     Monomial,
     Monomials,
     inverse_root,
-    monomial_groups,
 )
 from lookeverywhere.runner.runner import Runner
 
@@ -61,14 +61,16 @@ class MomentMixture:
     noise: Floats | None = None  # in that limit, a root of their covariance
 
     @classmethod
-    def build(cls, grid: Grid, sample: Ints, data_share: float) -> "MomentMixture | None":
+    def build(
+        cls, grid: Grid, sample: Ints, data_share: float, basis: Basis
+    ) -> "MomentMixture | None":
         """The whitening comes from the events in `sample`. None if the events are too few."""
-        events, shares = len(grid), monomial_groups(len(grid.codes))
+        events, shares = len(grid), basis.shares(len(grid.codes))
         rarer = events * min(data_share, 1 - data_share)
         # Marks with even chances have no skew, and lighter tails than a Gaussian.
         gaussian_events = rarer / max(1e-6, (1 - 2 * data_share) ** 2)
         largest = float(np.clip(-special.ndtri(min(0.5, 2 / gaussian_events)), *_CLIP_LIMITS))
-        monomials = Monomials.of({each for group in shares for each in group}, grid, largest)
+        monomials = Monomials.of({each for group in shares for each in group}, grid, basis, largest)
         means = monomials.means(grid.codes)
         codes = np.ascontiguousarray(grid.codes[:, sample])
         covariance = monomials.covariance(codes, means)

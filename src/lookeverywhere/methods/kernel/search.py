@@ -9,7 +9,7 @@ import numpy as np
 from lookeverywhere.arrays import Floats
 from lookeverywhere.errors import InputError
 from lookeverywhere.methods.finding import Finding, Selection
-from lookeverywhere.methods.kernel.families import MOST_JOINT_FEATURES, find_families
+from lookeverywhere.methods.kernel.families import MOST_FEATURES, MOST_JOINT_FEATURES, find_families
 from lookeverywhere.methods.kernel.family import Family, Setting
 from lookeverywhere.methods.kernel.grid import Grid
 from lookeverywhere.methods.kernel.profiles import BOX_RESOLUTIONS
@@ -24,7 +24,6 @@ from lookeverywhere.runner.runner import Runner
 from lookeverywhere.samples.pool import Columns, Pool
 from lookeverywhere.stats.montecarlo import PValue
 
-MOST_FEATURES = 100
 # A family's p-value is 0.02 to 0.2 over its T. That tells beforehand which are worth their draws.
 _LOG_LEAST_TAIL = -3.7
 _LOG_EVIDENCE_NEAR_THREE_SIGMA = (1.5, 6.5)

@@ -24,9 +24,10 @@ _COUNT_MARGIN = 3.0  # standard deviations of the number of events that a tolera
 
 
 class Smooth(Family):
-    name = "smooth shapes"
-
-    def __init__(self, setting: Setting, log_share: float, mixture: MomentMixture) -> None:
+    def __init__(
+        self, setting: Setting, log_share: float, mixture: MomentMixture, name: str
+    ) -> None:
+        self.name = name
         self.setting, self.log_share, self.mixture = setting, log_share, mixture
         # Marks with a fixed total have N / (N - 1) times the variance of independent ones.
         self.sums = mixture.sums(setting.pool.is_data) * math.sqrt(1 - 1 / len(setting.pool))
@@ -152,6 +153,6 @@ class Smooth(Family):
                 signed[start] * np.sign(mixture.whitening[start].sum())
             )
             for group, start in zip(mixture.groups, mixture.starts, strict=False)
-            if len(group) == 1 and group[0] in mixture.groups[self.leading]
+            if len(group) == 1 and len(group[0]) <= 2 and group[0] in mixture.groups[self.leading]
         }
         return shape_difference(self.setting.pool, region, sigmas, self.leading_chi_square)
