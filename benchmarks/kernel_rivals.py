@@ -82,7 +82,7 @@ def spiral(rng, count):
 
 
 def wedge(rng, count):
-    events = rng.exponential(size=(40 * count, 3))
+    events = rng.exponential(size=(100 * count, 3))
     return events[(events[:, 0] > events[:, 1]) & (events[:, 1] > events[:, 2] + 1)][:count]
 
 

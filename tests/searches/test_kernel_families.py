@@ -1,12 +1,14 @@
 """Each kind of difference is found by the default search, and named for what it is."""
 
 import re
+import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import lookeverywhere as le
+from lookeverywhere.results.region import printable_range
 
 
 def samples(features, events=6000, seed=0):
@@ -60,6 +62,28 @@ def direction():
     return data, template
 
 
+def correlated_direction():
+    """Whitened, the last three features count against the signal. Still it is high in them."""
+    data, template, rng = samples(5, 4000)
+    data, template = (0.32 * x + 0.95 * rng.normal(size=(4000, 1)) for x in (data, template))
+    data.iloc[:120] += [2.5, 2.5, 1, 1, 1]
+    return data, template
+
+
+def off_a_plane():
+    data, template, _ = samples(3)
+    data.loc[:99, "c"] += 6
+    return (x.assign(c=x.a + x.b + 0.05 * x.c) for x in (data, template))
+
+
+def mean_beside_a_default():
+    data, template, _ = samples(2)
+    return (
+        x.assign(a=np.where(x.b < -0.5, -999, mean + 10 * x.a))
+        for x, mean in ((data, 52), (template, 50))
+    )
+
+
 def outliers():
     data, template, _ = samples(12)
     data.iloc[:110] *= 2
@@ -75,6 +99,9 @@ CASES = {
     ridge: ("ridge", r"the line a = -(4\.9|5\.0)\d* \* b \+ (3\.9|4\.0)"),
     curved_ridge: ("ridge", "a ridge on which b rises with a"),
     direction: ("direction", "high in a, b, c, d and 5 more, and low in j, k and l"),
+    correlated_direction: ("direction", "at once high in a, b[^,]*(, [cd])*( and e)?$"),
+    off_a_plane: ("direction", "break the usual relation between a, b and c"),
+    mean_beside_a_default: ("shape", r"the mean of a is [34](\.\d)? % high"),
     outliers: ("distance", "far from the centre"),
 }
 
@@ -127,6 +154,21 @@ def test_a_peak_is_boxed_more_finely_than_the_scan_bins_it():
     """The demo's peak lies at 0.4 and is 0.037 wide. The scan's own box is about 0.7 wide."""
     low, high = le.demo().region.ranges["delta_mj"]
     assert low < 0.4 - 0.037 < 0.4 + 0.037 < high < low + 0.3
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_rounded_range_lets_in_hardly_any_events(dtype):
+    values = np.append([-999.0] * 100, np.linspace(2.5, 4.5, 1000)).astype(dtype)
+    assert printable_range(values, values <= 2.6) == (-np.inf, pytest.approx(2.6, abs=0.005))
+    assert printable_range(values, values == -999) == (-999, -999)
+
+
+def test_a_feature_that_is_nearly_always_zero_gives_no_warning():
+    data, template, _ = samples(2, 14_000)
+    pair = (x.assign(a=np.maximum(x.a - 2.65, 0)) for x in (data, template))
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert le.search(*pair, rng=0, jobs=1).pvalue > 1e-3
 
 
 def test_the_printed_region_is_the_one_that_was_counted():

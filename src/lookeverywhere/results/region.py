@@ -9,6 +9,7 @@ import numpy as np
 from lookeverywhere.arrays import Array, Bools, Floats
 
 _DIGITS = 3  # of a range's width, that its printed ends resolve
+_MOST_LET_IN = 0.02  # events that rounding an end may add, relative to those in the range
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,19 +113,21 @@ def within(values: Array, low: float, high: float) -> Bools:
 
 def range_in_words(name: str, low: float, high: float) -> str:
     if low == high:
-        return f"{name} = {low:.10g}"
+        return f"{name} = {low:.15g}"
     if math.isinf(high):
-        return f"any {name}" if math.isinf(low) else f"{name} {low:.10g} or more"
-    return f"{name} up to {high:.10g}" if math.isinf(low) else f"{name} {low:.10g} to {high:.10g}"
+        return f"any {name}" if math.isinf(low) else f"{name} {low:.15g} or more"
+    return f"{name} up to {high:.15g}" if math.isinf(low) else f"{name} {low:.15g} to {high:.15g}"
 
 
 def printable_range(values: Array, passed: Bools) -> tuple[float, float]:
     """The range of `values[passed]`, with ends so round that the printed range is the exact one.
 
-    An end beyond which no value lies is open.
+    An end beyond which no value lies is open, unless the range holds one value only.
     """
     inside = values[passed]
     low, high = inside.min(), inside.max()
+    if low == high:
+        return float(str(low)), float(str(high))  # the shortest decimal in the values' precision
     # The quartiles give the scale, since a tail or a default value can lie far from the rest.
     quartiles = np.quantile(inside[:: max(1, len(inside) // 1000)], [0.25, 0.75])
     width = float(np.ptp(quartiles) or high - low)
@@ -133,11 +136,14 @@ def printable_range(values: Array, passed: Bools) -> tuple[float, float]:
         beyond = values[values > end] if outward > 0 else values[values < end]
         if not len(beyond):
             return outward * math.inf
-        gap = float(np.abs(beyond - end).min())  # the scale of a range of one value
-        digits = _DIGITS - 1 - math.floor(math.log10(width or gap))
-        nearest = round(float(end), digits)
-        if outward * (end.dtype.type(nearest) - end) >= 0:
-            return nearest
-        return round(nearest + outward * 10.0**-digits, digits)
+        digits = _DIGITS - 1 - math.floor(math.log10(width))
+        while True:
+            bound = round(float(end), digits)
+            if outward * (end.dtype.type(bound) - end) < 0:
+                bound = round(bound + outward * 10.0**-digits, digits)
+            let_in = np.count_nonzero(beyond <= bound if outward > 0 else beyond >= bound)
+            if let_in <= _MOST_LET_IN * len(inside):
+                return bound
+            digits += 1
 
     return rounded(low, -1), rounded(high, 1)

@@ -19,6 +19,7 @@ from lookeverywhere.results.region import Combination, Term
 
 _EVENTS_PER_FEATURE = 8000  # the outermost ones, on which a direction is sought
 _MOST_EVENTS = 200_000
+_LEAST_VARIANCE = 2e-5  # of a direction; the steps of the normal scores alone give about this
 _BLOCK = 65_536
 _RAMP_STARTS = (1.0, 2.2)  # in standard deviations along a direction
 _STEPS = 8
@@ -33,7 +34,7 @@ class Outskirts:
         self.setting, self.count = setting, len(setting.names)
         self.tables = [coordinate.normal_scores for coordinate in setting.grid.coordinates]
         sample = self._scores(setting.sample)
-        values, vectors = inverse_root(np.cov(sample))
+        values, vectors = inverse_root(np.cov(sample), _LEAST_VARIANCE)
         self.whitening = ((vectors * values) @ vectors.T).astype(np.float32)
         events = len(setting.grid)
         blocks = (slice(start, start + _BLOCK) for start in range(0, events, _BLOCK))

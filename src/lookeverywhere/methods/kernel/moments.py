@@ -34,6 +34,7 @@ _CLIP_LIMITS = (1.5, 3.5)
 _EVENTS_PER_MONOMIAL = 8  # of the rarer kind, that a group needs
 _EVENTS_PER_KURTOSIS = 60  # likewise, if the kinds are unequal: else its sums are far from Gaussian
 _KURTOSIS_SAMPLE = 10_000
+_LEAST_VARIANCE = 0.01  # a direction with less is a copy of others, or holds few events
 # Each group gets the prior widths at which a difference would show with these significances.
 _SIGMAS = np.array([3.5, 5.5, 10.0])
 _LOG_WIDTH_PRIORS = np.log([0.5, 0.35, 0.15])
@@ -82,7 +83,7 @@ class MomentMixture:
         rows, kurtoses = {}, []
         for group in shares:
             columns = [place[each] for each in group]
-            roots, vectors = inverse_root(covariance[np.ix_(columns, columns)])
+            roots, vectors = inverse_root(covariance[np.ix_(columns, columns)], _LEAST_VARIANCE)
             if not 0 < len(roots) <= rarer / _EVENTS_PER_MONOMIAL:
                 continue
             whitening = (vectors * roots).T

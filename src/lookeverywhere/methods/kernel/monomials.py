@@ -14,15 +14,14 @@ from lookeverywhere.methods.kernel.grid import Grid
 Monomial = tuple[int, ...]  # its features, one for each factor
 Kinds = list[tuple[float, list[list[Monomial]]]]  # each a share of the prior, and its groups
 
-_LEAST_VARIANCE = 0.01  # a direction with less is a copy of others, or holds few events
 _MOST_PAIRED_FEATURES = 30
 _BLOCK = 2048  # events whose monomials stay in cache
 
 
-def inverse_root(covariance: Floats) -> tuple[Floats, Floats]:
-    """One over the roots of the eigenvalues that are not negligible, and their eigenvectors."""
+def inverse_root(covariance: Floats, least_variance: float) -> tuple[Floats, Floats]:
+    """One over the roots of the eigenvalues above `least_variance`, and their eigenvectors."""
     values, vectors = np.linalg.eigh(np.atleast_2d(covariance))
-    kept = values > _LEAST_VARIANCE
+    kept = values > least_variance
     return values[kept] ** -0.5, vectors[:, kept]
 
 

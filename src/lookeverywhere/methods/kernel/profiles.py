@@ -46,9 +46,14 @@ class Resolution:
     def quantiles(self, events: int) -> Floats:
         useful = _BINS_PER_WIDTH * (events / _NARROWEST_REGION_EVENTS) ** (1 / self.axes)
         bins = max(2, min(self.most_bins, round(useful)))
-        tails = (self.tail_ratio ** -np.arange(1.0, 64) if self.tail_ratio else _SHORT_TAIL) / bins
+        if self.tail_ratio:
+            # The geometric edges take over where they are closer together than the even ones.
+            first = min(bins // 2, round(1 / (self.tail_ratio - 1)))
+            tails = first / bins * self.tail_ratio ** -np.arange(1.0, 128)
+        else:
+            first, tails = 1, _SHORT_TAIL / bins
         tails = tails[tails * events >= _FEWEST_IN_TAIL]
-        quantiles = np.concatenate([tails, np.arange(1, bins) / bins, 1 - tails])
+        quantiles = np.concatenate([tails, np.arange(first, bins + 1 - first) / bins, 1 - tails])
         if self.tail_ratio:
             return quantiles
         # With few bins, make them even in a blend of rank and normal score, to resolve the flanks.
@@ -60,7 +65,7 @@ class Resolution:
 
 # By the number of features in a subset.
 BOX_RESOLUTIONS = {
-    1: Resolution(1, 256, tail_ratio=2**0.5, steps=32),
+    1: Resolution(1, 256, tail_ratio=2**0.25, steps=32),
     2: Resolution(2, 96, tail_ratio=2.0, steps=8),
     3: Resolution(3, 28),
     4: Resolution(4, 12),

@@ -77,6 +77,8 @@ def _planes(setting: Setting) -> list[tuple[_Standardised, _Standardised]]:
             continue
         scores, values = coordinate.normal_scores, coordinate.values
         low, high = np.interp([-2.5, 2.5], scores, values)
+        if low == high:
+            continue  # nearly all events share one value
         unit = (high - low) / 5
         standard = (values - (low + high) / 2) / unit
         is_linear = bool(np.abs(standard - scores)[np.abs(scores) < 2].max() < _LINEAR)

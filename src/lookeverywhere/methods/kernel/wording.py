@@ -3,11 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from lookeverywhere.arrays import Array, Floats
+from lookeverywhere.arrays import Array, Bools, Floats
 from lookeverywhere.methods.description import (
     MOST_SHOWN,
     ratio_histogram,
@@ -16,11 +15,12 @@ from lookeverywhere.methods.description import (
 )
 from lookeverywhere.results.difference import Difference, Projection
 from lookeverywhere.results.region import Region, within
-from lookeverywhere.samples.pool import Pool
+from lookeverywhere.samples.pool import Pool, rows_of
 
 _TAIL_SHARE = 0.01  # of the template, in a range that counts as a tail
 _BROAD_SHARE = 0.15  # of the template, in a region that counts as broad
 _MOST_NAMED = 5
+_LEAST_OFFSET = 0.5  # in normal scores, of events that count as high or low
 _MOST_MOMENTS = 3  # that are put into words
 _LEAST_SIGMAS = 2.0  # of a moment that is worth a mention
 
@@ -50,22 +50,27 @@ def ridge_difference(pool: Pool, region: Region) -> Difference:
         text = f"an excess along a ridge on which {y.features[0]} {trend} with {x.features[0]}"
     else:
         offset = (cut.low + cut.high) / 2
-        line = f"{slope:.5g} * {x.features[0]} {'-' if offset < 0 else '+'} {abs(offset):.10g}"
+        line = f"{slope:.5g} * {x.features[0]} {'-' if offset < 0 else '+'} {abs(offset):.12g}"
         text = f"an excess along the line {y.features[0]} = {line}"
     return Difference("ridge", text, (projection,))
 
 
 def direction_difference(pool: Pool, region: Region) -> Difference:
     (cut,) = region.cuts
-    side = 1 if cut.low > -cut.high else -1
-    weights = {term.features[0]: side * term.coefficient for term in cut.combination.terms}
-    least = 0.2 * max(map(abs, weights.values()))
+    inside = rows_of(pool.columns, region.contains(pool.columns) & (pool.roles > 0))
+    means = {name: cut.combination.scales[name](x).mean() for name, x in inside.items() if len(x)}
+    least = max([_LEAST_OFFSET, *(0.3 * abs(mean) for mean in means.values())])
     parts = [
         f"{word} in {_listed(names)}"
         for word, sign in (("high", 1), ("low", -1))
-        if (names := [name for name in pool.columns if sign * weights[name] > least])
+        if (names := [name for name, mean in means.items() if sign * mean > least])
     ]
-    text = f"an excess of events that are at once {', and '.join(parts)}"
+    if parts:
+        text = f"an excess of events that are at once {', and '.join(parts)}"
+    else:
+        weights = {term.features[0]: abs(term.coefficient) for term in cut.combination.terms}
+        names = [name for name in pool.columns if weights[name] > 0.2 * max(weights.values())]
+        text = f"an excess of events that break the usual relation between {_listed(names)}"
     return Difference("direction", text, (_projection(pool, region),))
 
 
@@ -86,47 +91,74 @@ def shape_difference(
     least = max(_LEAST_SIGMAS, 0.4 * max(map(abs, sigmas.values()), default=0))
     notable = [moment for moment in ranked if abs(sigmas[moment]) >= least]
     shown = [tuple(sorted(moment, key=order.index)) for moment in notable[:_MOST_MOMENTS]]
-    pairs = zip(shown, notable, strict=False)
-    parts = list(dict.fromkeys(_moment_in_words(pool, x, sigmas[key]) for x, key in pairs))
+    parts = []
+    for moment, key in zip(shown, notable, strict=False):
+        text, own_sigmas = _moment_in_words(pool, moment)
+        # Outliers can hide in the user's units what is plain in normal scores.
+        agrees = own_sigmas * np.sign(sigmas[key]) > _LEAST_SIGMAS
+        parts.append(
+            text if agrees else f"the shape of {_listed([*dict.fromkeys(moment)])} differs"
+        )
     if len(notable) > len(shown):
         parts.append(f"{len(notable) - len(shown)} more such moments differ")
     if sum(sigmas[moment] ** 2 for moment in notable) < chi_square / 3:
         names = [name for name in order if name in region.features]
         parts.insert(0, f"the shape of {_listed(names)} differs smoothly")
+        if len(names) == 1 and not shown:
+            shown = [(names[0],)]
+            own = (_moment_in_words(pool, power * shown[0]) for power in (1, 2))
+            parts += [text for text, own_sigmas in own if own_sigmas**2 > chi_square / 3]
     variables = dict(_variable_of(pool, moment) for moment in shown)
-    if len(parts) > 1 or not shown:
+    if len(shown) != 1 or len(region.features) > len(set(shown[0])):
         fit = region.cuts[0].combination
         variables[fit.label] = fit(pool.columns)
     projections = tuple(
         Projection(label, ratio_histogram(pool, values))
         for label, values in list(variables.items())[:MOST_SHOWN]
     )
-    return Difference("shape", "; ".join(parts), projections)
+    return Difference("shape", "; ".join(dict.fromkeys(parts)), projections)
 
 
-def _moment_in_words(pool: Pool, moment: tuple[str, ...], sigmas: float) -> str:
-    """With the size in the user's units, if that has the same sign as in normal scores."""
-    values = [pool.columns[name].astype(float) for name in moment]
-
-    def measure(weights: Floats) -> Any:
-        if len(values) == 1:
-            return weights @ values[0]
-        first, second = (column - weights @ column for column in values)
-        if moment[0] == moment[1]:
-            return np.sqrt(weights @ first**2)
-        return weights @ (first * second) / np.sqrt((weights @ first**2) * (weights @ second**2))
-
-    word, names = "high" if sigmas > 0 else "low", _listed(list(dict.fromkeys(moment)))
+def _moment_in_words(pool: Pool, moment: tuple[str, ...]) -> tuple[str, float]:
+    """Its change in the user's units, and how many standard errors that is."""
+    names = _listed(list(dict.fromkeys(moment)))
     kind = "mean" if len(moment) == 1 else "spread" if moment[0] == moment[1] else "correlation"
+    defined = np.logical_and.reduce([_is_defined(pool.columns[name]) for name in moment])
+    values = [pool.columns[name][defined].astype(float) for name in moment]
+
+    def measure(weights: Floats) -> tuple[float, float]:
+        """The moment and its variance."""
+        weights = weights[defined] / weights[defined].sum()
+        first, last = (column - weights @ column for column in (values[0], values[-1]))
+        spread = np.sqrt(weights @ first**2)
+        if kind == "mean":
+            terms = values[0]
+        elif kind == "spread":
+            terms = (first**2 / spread + spread) / 2
+        else:
+            terms = first * last / (spread * np.sqrt(weights @ last**2))
+        return weights @ terms, weights**2 @ (terms - weights @ terms) ** 2
+
     with np.errstate(all="ignore"):
-        found, expected = map(measure, sample_weights(pool))
+        (found, variance), (expected, other_variance) = map(measure, sample_weights(pool))
         change = found - expected
-        if not (math.isfinite(change) and change * sigmas > 0):
-            return f"the shape of {names} differs"
+        sigmas = float(
+            np.nan_to_num(change / np.sqrt(variance + other_variance), posinf=0, neginf=0)
+        )
+    word = "high" if change > 0 else "low"
     # A percentage means little for a mean of values that take both signs.
     if expected > 0 and (kind == "spread" or (kind == "mean" and values[0].min() >= 0)):
-        return f"the {kind} of {names} is {_percent(change / expected)} {word}"
-    return f"the {kind} of {names} is {word} by {float(f'{abs(change):.2g}'):g}"
+        return f"the {kind} of {names} is {_percent(change / expected)} {word}", sigmas
+    return f"the {kind} of {names} is {word} by {float(f'{abs(change):.2g}'):g}", sigmas
+
+
+def _is_defined(column: Array) -> Bools:
+    """False at a default value such as -999: one at an end, with a gap wider than all the rest."""
+    for end in (column.min(), column.max()):
+        rest = column[column != end]
+        if len(rest) and 0 < np.ptp(rest) < np.abs(rest - end).min():
+            return column != end
+    return np.ones(len(column), bool)
 
 
 def _variable_of(pool: Pool, moment: tuple[str, ...]) -> tuple[str, Array]:
