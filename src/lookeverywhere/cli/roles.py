@@ -19,7 +19,7 @@ def with_checked_roles(command: Callable[..., None]) -> Callable[..., None]:
     def checked(**given: Any) -> None:
         yields = given["background_yield"] or given["background_cross_section"] or ""
         # A yield for each background file says how many of them are meant.
-        if len(given["background"]) > 1 and "," not in yields:
+        if len(given["background"] or ()) > 1 and "," not in yields:
             _check_roles(given["background"], given["signal"], given["observed"])
         command(**given)
 

@@ -15,6 +15,8 @@ from lookeverywhere.likelihood.llr import SimpleTest, baselines
 from lookeverywhere.likelihood.model import Model
 from lookeverywhere.likelihood.observed import observed_pvalue
 from lookeverywhere.likelihood.profile import Likelihood
+from lookeverywhere.likelihood.pulls import pulls_and_stacks
+from lookeverywhere.likelihood.shapes import likelihood_of
 from lookeverywhere.likelihood.toys import run_toys
 from lookeverywhere.results.significance import Cost, Fit, Llr, SignificanceResult
 from lookeverywhere.runner.provenance import Provenance
@@ -35,7 +37,7 @@ def analyse(
     has_signal, observed = bool(model.signal.any()), model.observed
     if not has_signal and (confidence_level or toys):
         raise InputError("There is no signal to set a limit on or to draw. Check its yield.")
-    likelihood = Likelihood.of(model)
+    likelihood = likelihood_of(model)
     test = SimpleTest(model.background, model.signal)
     llr, plain = _llr(test, model), baselines(model.background, model.signal)
     # The exact median of the simple test, reduced as the nuisances reduce the Asimov value.
@@ -48,6 +50,7 @@ def analyse(
     if median < 0.98 * to_median * with_nuisances:
         factors = [*map(partial(expected.raised_for_missed_events, model), TARGETS, factors)]
     log_pvalue, kind = (None, None) if observed is None else observed_pvalue(model, observed)
+    pulls, stacks = pulls_and_stacks(model, likelihood)
     return SignificanceResult(
         expected_significance=median,
         log_pvalue=log_pvalue,
@@ -67,6 +70,8 @@ def analyse(
         toys=run_toys(runner, toys, test, likelihood, observed) if toys else None,
         templates=model.record(),
         costs=_costs(model, median, to_median, confidence_level),
+        pulls=pulls,
+        stacks=stacks,
         notes=_cautions(model),
         provenance=provenance,
     )
@@ -114,7 +119,7 @@ def _costs(model: Model, median: float, to_median: float, level: float | None) -
         plain = replace(model, signal_statistics=False)
         is_background = 2 * model.signal_variance.sum() < model.excess_variance.sum()
         costs["signal_statistics"] = Cost(
-            sample="background" if is_background else "signal",
+            sample="background" if is_background else model.signal_name,
             expected_significance=to_median * expected.with_allowances(plain),
             expected_limit=median_limit(plain, level) if level else None,
         )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lookeverywhere.arrays import Array, Floats, Ints
+from lookeverywhere.errors import InputError
 
 FEWEST_EVENTS = 25  # in the outermost bin of the default binning
 _RANK_GROWTH = 1.03
@@ -44,6 +45,14 @@ class Histogram:
         factor = total / self.values.sum()
         sums = self.values * factor, self.variances * factor**2
         return Histogram(*sums, self.cubes * factor**3, self.edges)
+
+
+def scaled_to_yield(histogram: Histogram, events: float | None) -> Histogram:
+    if events is None:
+        return histogram
+    if not histogram.values.sum() > 0:
+        raise InputError(f"A histogram without events cannot be scaled to {events:g}. Fill it.")
+    return histogram.scaled_to(events)
 
 
 def typical_weights(values: Floats, variances: Floats) -> Floats:

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from lookeverywhere.arrays import Floats
 from lookeverywhere.likelihood.convolution import Counts
+from lookeverywhere.likelihood.model import mimicked
 from lookeverywhere.likelihood.profile import Likelihood
 
 
@@ -25,11 +26,12 @@ class CountingTest:
         self.signal_variance = np.zeros_like(signal) if errors is None else errors**2
         variance = likelihood.bin_variance + strength**2 * self.signal_variance
         weights = np.log1p(signal / variance)
-        mimicked = likelihood.log_kappa**2 * background / variance
-        self.weights = weights - mimicked * (background @ weights) / (1 + mimicked @ background)
-        from_normalisation = (likelihood.log_kappa * background @ self.weights) ** 2
-        share = background / (background @ self.weights**2)
-        self.overdispersion = likelihood.bin_variance - background + from_normalisation * share
+        effects = likelihood.effects
+        effects = np.zeros((2, len(signal), 0)) if effects is None else effects
+        slopes = effects[0] / variance[:, None]
+        self.weights = weights - slopes @ mimicked(weights, variance, slopes)
+        self.shifts = self.weights @ effects  # of T: from the background, and from a unit signal
+        self.own_variance = likelihood.bin_variance - background
         second, third = ((background + signal) @ np.abs(self.weights) ** k for k in (2, 3))
         self.effective_events = float(second**3 / third**2)
         bias = strength * self.signal_variance / (variance + signal)
@@ -48,14 +50,22 @@ class CountingTest:
         mu, background = np.expand_dims(strength, -1), self.background
         means = np.maximum(background + mu * self.signal, 1e-9 * background)
         # Where a deficit lowers the mean, keep the relative uncertainty, not the absolute one.
-        dispersion = self.overdispersion + mu**2 * self.signal_variance
+        dispersion = self._overdispersion(mu)
         return Counts(means, dispersion / np.maximum(means, background) ** 2)
 
     def mean_and_spread(self, strength: ArrayLike) -> tuple[Floats, Floats]:
         mu = np.expand_dims(strength, -1)
         means = self.background + mu * self.signal
-        variances = np.maximum(means, 0) + self.overdispersion + mu**2 * self.signal_variance
+        variances = np.maximum(means, 0) + self._overdispersion(mu)
         return means @ self.weights, np.sqrt(variances @ self.weights**2)
+
+    def _overdispersion(self, mu: Floats) -> Floats:
+        """The variance of each count, beyond Poisson's, that gives T the right one."""
+        of_background, of_signal = self.shifts
+        total = ((of_background + mu * of_signal) ** 2).sum(-1, keepdims=True)
+        shares = self.background + mu * np.abs(self.signal) * of_signal.any()
+        shares = shares / (shares @ self.weights**2)[..., None]
+        return self.own_variance + total * shares + mu**2 * self.signal_variance
 
 
 def _real_share(total: float, bias: Floats) -> float:

@@ -11,6 +11,7 @@ from lookeverywhere.likelihood.convolution import Counts, saddlepoint
 from lookeverywhere.likelihood.counting import CountingTest
 from lookeverywhere.likelihood.model import Model
 from lookeverywhere.likelihood.profile import Likelihood
+from lookeverywhere.likelihood.shapes import likelihood_of
 from lookeverywhere.results.significance import CLOSED_GAP
 from lookeverywhere.stats.roots import solve
 
@@ -25,8 +26,14 @@ def asimov_significance(
     more_data, more_simulated = np.expand_dims(luminosity, -1), np.expand_dims(simulation, -1)
     background, signal = model.background * more_data, model.signal * more_data
     simulated = model.constraints(more_simulated) if model.simulation_statistics else None
-    log_kappa = math.log1p(model.background_uncertainty)
-    q0 = Likelihood(background, signal, simulated, log_kappa).asimov_q0()
+    scaled = replace(
+        likelihood_of(model),
+        background=background,
+        signal=signal,
+        simulated=simulated,
+        most_strength=math.inf,
+    )
+    q0 = scaled.asimov_q0()
     if model.signal_statistics or (model.alternative == "replacement" and simulated is not None):
         # Subtract the q0 that the noise of the simulated signal would give by itself.
         variance = background + np.maximum(signal, 0)
@@ -40,7 +47,8 @@ def with_allowances(model: Model) -> float:
     plain = float(asimov_significance(model.without_missed_events()))
     if not (plain and model.missed_variance.any()):
         return plain
-    test = CountingTest(Likelihood.of(replace(model, backgrounds=(), signal_statistics=False)), 1.0)
+    known = replace(model.without_missed_events(), signal_statistics=False)
+    test = CountingTest(Likelihood.of(known), 1.0)
     null = test.counts(0.0)
     total = float(test.weights @ (model.background + model.signal))
 

@@ -14,6 +14,7 @@ from lookeverywhere.likelihood.convolution import Statistic, log_tail
 from lookeverywhere.likelihood.counting import CountingTest
 from lookeverywhere.likelihood.model import Model
 from lookeverywhere.likelihood.profile import Data, Likelihood
+from lookeverywhere.likelihood.shapes import likelihood_of
 from lookeverywhere.results.significance import BANDS, MEDIAN, Limit, Limits
 from lookeverywhere.stats.roots import solve
 
@@ -25,7 +26,7 @@ _GRID_POINTS = 2048
 def upper_limits(model: Model, level: float) -> Limits:
     quoted, kind, plain = quoted_limit(model, level)
     if model.signal_statistics or model.missed_variance.any():
-        plain = asymptotic_limit(Likelihood.of(model), model.observed, level)
+        plain = asymptotic_limit(likelihood_of(model), model.observed, level)
     return Limits(**vars(quoted), kind=kind, confidence_level=level, asymptotic=plain)
 
 
@@ -36,10 +37,10 @@ def quoted_limit(
 
     Background that the simulation missed can only weaken a limit, so it needs no allowance here.
     """
-    likelihood, observed = Likelihood.of(model.without_missed_events()), model.observed
+    likelihood, observed = likelihood_of(model.without_missed_events()), model.observed
     known_signal = replace(likelihood, signal_errors=None)
     guess = asymptotic_limit(known_signal, observed, level)
-    renormalised = _renormalised(known_signal, observed)
+    renormalised = known_signal if observed is None else known_signal.at_best_fit(observed)
     with_errors = replace(renormalised, signal_errors=likelihood.signal_errors)
     test = CountingTest(with_errors, guess.expected[MEDIAN])
     seen = math.inf if observed is None else observed.sum()
@@ -77,21 +78,6 @@ def asymptotic_limit(likelihood: Likelihood, observed: Floats | None, level: flo
     log_cls = _asymptotic_log_cls(likelihood, data, best, separation)
     limit = _excluded(log_cls, best + expected[MEDIAN], likelihood, level, 1e-6)
     return Limit(observed=float(limit), expected=tuple(expected))
-
-
-def _renormalised(likelihood: Likelihood, observed: Floats | None) -> Likelihood:
-    """With the background's yield as the best fit has it, which sets the size of fluctuations."""
-    if observed is None or not likelihood.log_kappa:
-        return likelihood
-    data = likelihood.data(observed)
-    scale = math.exp(
-        likelihood.log_kappa * likelihood.fit(data, likelihood.best_strength(data)).theta
-    )
-    return replace(
-        likelihood,
-        background=scale * likelihood.background,
-        most_strength=min(scale, 1) * likelihood.most_strength,
-    )
 
 
 def _asymptotic_log_cls(

@@ -10,10 +10,27 @@ import numpy as np
 from lookeverywhere.arrays import Floats
 from lookeverywhere.likelihood.binning import typical_weights
 from lookeverywhere.likelihood.convolution import Counts
-from lookeverywhere.results.significance import Templates
+from lookeverywhere.results.significance import BackgroundTemplate, Templates, Variation
 
 _MOST_SIMULATED = 1e10  # a bin with more effective events than this is as good as known
 _NEGLIGIBLE_SHIFT = 0.04  # in sigma
+NORMALISATION = "normalisation"  # the nuisance of `background_uncertainty`
+LUMINOSITY = "luminosity"
+
+
+def rate_variation(name: str, events: Floats, uncertainty: float) -> tuple[Variation, ...]:
+    """A log-normal uncertainty of the total, if there is one."""
+    kappa = 1 + uncertainty
+    return (Variation(name=name, up=events * kappa, down=events / kappa),) if uncertainty else ()
+
+
+def mimicked(weights: Floats, variances: Floats, slopes: Floats) -> Floats:
+    """The pulls that best imitate a signal of `weights` times `variances`, under their constraints.
+
+    `slopes` times those is the part of the weights that must go, to make T blind to the nuisances.
+    """
+    information = slopes.T @ (variances[:, None] * slopes) + np.eye(slopes.shape[1])
+    return np.linalg.solve(information, slopes.T @ (variances * weights))
 
 
 class Model(Templates):
@@ -27,16 +44,22 @@ class Model(Templates):
         return Templates(**{field.name: getattr(self, field.name) for field in fields(self)})
 
     def without_missed_events(self) -> Self:
-        return replace(self, backgrounds=())
+        processes = (replace(x, missed_weights=0 * x.missed_weights) for x in self.backgrounds)
+        return replace(self, backgrounds=tuple(processes))
 
     def at_luminosity(self, factor: float) -> Self:
         """The same simulated events, each standing for `factor` times as many."""
+
+        def scaled(variations: tuple[Variation, ...]) -> tuple[Variation, ...]:
+            return tuple(replace(x, up=factor * x.up, down=factor * x.down) for x in variations)
+
         processes = tuple(
             replace(
                 one,
                 events=factor * one.events,
                 variance=factor**2 * one.variance,
                 missed_weights=factor * one.missed_weights,
+                variations=scaled(one.variations),
             )
             for one in self.backgrounds
         )
@@ -48,13 +71,67 @@ class Model(Templates):
             signal=factor * self.signal,
             signal_variance=factor**2 * self.signal_variance,
             backgrounds=processes,
+            signal_variations=scaled(self.signal_variations),
         )
 
     @property
-    def has_nuisances(self) -> bool:
-        return (
-            self.simulation_statistics or self.signal_statistics or self.background_uncertainty > 0
+    def parts(self) -> dict[str, slice]:
+        """The bins of each channel."""
+        sizes = {one.name: len(one.edges) - 1 for one in self.channels}
+        ends = np.cumsum([0, *sizes.values()]).tolist()
+        return dict(zip(sizes, map(slice, ends, ends[1:]), strict=True)) or {"score": slice(None)}
+
+    @property
+    def channel_edges(self) -> list[Floats]:
+        return [one.edges for one in self.channels] or [self.edges]
+
+    @cached_property
+    def processes(self) -> tuple[BackgroundTemplate, ...]:
+        """The backgrounds, each with `background_uncertainty` among its variations."""
+        whole = BackgroundTemplate(
+            name="background",
+            events=self.background,
+            variance=self.background_variance,
+            missed_weights=0 * self.background,
         )
+        uncertainty = self.background_uncertainty
+        return tuple(
+            replace(
+                x, variations=x.variations + rate_variation(NORMALISATION, x.events, uncertainty)
+            )
+            for x in self.backgrounds or (whole,)
+        )
+
+    @property
+    def nuisances(self) -> tuple[str, ...]:
+        """The names of all but those of single bins."""
+        own = (x.name for one in self.processes for x in one.variations)
+        return tuple(dict.fromkeys([*own, *(x.name for x in self.signal_variations)]))
+
+    @property
+    def has_variations(self) -> bool:
+        return bool(self.signal_variations) or any(one.variations for one in self.backgrounds)
+
+    @property
+    def has_nuisances(self) -> bool:
+        return self.simulation_statistics or self.signal_statistics or bool(self.nuisances)
+
+    @cached_property
+    def effects(self) -> Floats:
+        """The events that each nuisance (last axis) adds to the background, and to the signal."""
+        places = {name: place for place, name in enumerate(self.nuisances)}
+        effects = np.zeros((2, len(self.background), len(places)))
+        samples = [(0, one.events, one.variations) for one in self.processes]
+        for row, events, variations in [*samples, (1, self.signal_sample, self.signal_variations)]:
+            for one in variations:
+                # For a rate, half the difference is the sinh of the slope.
+                ratio = (one.up - one.down).sum() / 2 / (events.sum() or math.inf)
+                to_slope = math.asinh(ratio) / ratio if ratio else 1
+                effects[row, :, places[one.name]] += to_slope * (one.up - one.down) / 2
+        if self.alternative == "replacement":
+            shared = [places[one.name] for one in self.signal_variations]
+            effects[1][:, shared] -= effects[0][:, shared]
+        return effects
 
     @property
     def simulated(self) -> Floats:
@@ -122,9 +199,8 @@ class Model(Templates):
         """
         observed = self.background if self.observed is None else self.observed
         precision = 1 / (np.maximum(self.background, observed) + self.background_variance)
-        mimicked = math.log1p(self.background_uncertainty) ** 2 * precision * self.background
-        offset = (mimicked @ self.signal) / (1 + mimicked @ self.background)
-        weights = precision * (self.signal - offset * self.background)
+        weights, slopes = precision * self.signal, precision[:, None] * self.effects[0]
+        weights = weights - slopes @ mimicked(weights, 1 / precision, slopes)
         information = weights @ self.signal
         if not information > 0:
             return bool(self.signal.any())

@@ -15,88 +15,133 @@ from scipy import special
 
 from lookeverywhere.arrays import Floats
 from lookeverywhere.likelihood.convolution import Counts, log_tail
-from lookeverywhere.likelihood.model import Model
-from lookeverywhere.likelihood.profile import Likelihood
+from lookeverywhere.likelihood.model import Model, mimicked
+from lookeverywhere.likelihood.shapes import ShapeLikelihood, likelihood_of
 from lookeverywhere.results.pvalue import Kind
 from lookeverywhere.stats.roots import solve
 
 _THETA_NODES = 0.7 * np.arange(-8, 9)
 _GAUSSIAN_COUNT = 1e10  # a Poisson count with this mean stands in for a Gaussian measurement
 _DEEPEST_DEFICIT = -0.999
+_Null = Callable[
+    [Floats | float], Counts
+]  # the counts under H0, given ln of the background's scale
 
 
 def observed_pvalue(model: Model, observed: Floats) -> tuple[float, Kind]:
     """ln p of the observed counts under H0, with all of the templates' nuisances."""
     if not model.signal.any():
         return 0.0, "exact"
-    spread = math.hypot(math.log1p(model.background_uncertainty), _scaling_noise(model))
-    test = _Test(model, observed, spread, _null_counts(model, observed))
-    log_pvalue = min(0.0, test.log_pvalue())
+    null = _null_counts(model, observed)
+    likelihood = likelihood_of(replace(model, signal_statistics=False))
+    if isinstance(likelihood, ShapeLikelihood):
+        pulled = _fitted_variations(model, likelihood, observed)
+        # T is blind to the nuisances to first order only. q0 follows them to all orders, but needs
+        # many events. Neither fault can make the larger p-value too small.
+        q0 = float(likelihood.q0(likelihood.data(observed)))
+        least = float(special.log_ndtr(-math.sqrt(q0)))
+    else:
+        pulled, least = _fitted_normalisation(model, observed, null), -math.inf
+    log_pvalue = min(0.0, max(_Test(model, observed, null, pulled).log_pvalue(), least))
     if model.simulation_statistics and model.alternative == "replacement":
         return _with_omnibus_bound(model, observed, log_pvalue), "bound"
     weights = model.event_weights
     is_binomial = not model.simulation_statistics or np.allclose(weights, weights[0], atol=0)
-    is_exact = is_binomial and not spread and not model.missed_variance.any()
+    is_exact = is_binomial and not pulled.theta.size and not model.missed_variance.any()
     return log_pvalue, "exact" if is_exact else "asymptotic"
+
+
+@dataclass(frozen=True)
+class _Pulled:
+    """The nuisances that bins share, as the background alone fits them."""
+
+    theta: Floats
+    log_scales: Callable[[Floats], Floats]  # of each bin's background, at any values
+    slopes: Floats  # of those at `theta`, with a column for each nuisance
+
+
+def _fitted_normalisation(model: Model, observed: Floats, null: _Null) -> _Pulled:
+    spread = math.hypot(math.log1p(model.background_uncertainty), _scaling_noise(model))
+    slopes = np.full((len(observed), int(spread > 0)), spread)
+    if not spread:
+        return _Pulled(np.zeros(0), slopes.dot, slopes)
+    unit = math.sqrt(1 + spread**2 * null(0.0).variance.sum())
+    missed = np.sqrt(model.missed_variance)
+
+    def gradient(theta: Floats) -> Floats:
+        counts = null(spread * float(theta))
+        # Beyond this excess in a bin, a missed event explains the rest, and not the yield.
+        most = counts.variance / np.maximum(missed * _beyond_total(counts), 1e-100)
+        excess = -np.minimum(observed - counts.mean, most).sum()
+        return np.arcsinh((spread * excess + theta) / unit)
+
+    return _Pulled(solve(gradient, 0.0, slope=unit, tolerance=1e-6)[None], slopes.dot, slopes)
+
+
+def _fitted_variations(model: Model, likelihood: ShapeLikelihood, observed: Floats) -> _Pulled:
+    """The noise of the scaling is one more nuisance, the last, which is too small to fit."""
+    theta, noise = likelihood.lowest(likelihood.data(observed), 0.0)[0][:-1], _scaling_noise(model)
+    (background, _), (slopes, _) = likelihood.with_derivatives(theta)
+
+    def log_scales(values: Floats) -> Floats:
+        return np.log(likelihood.yields(values[:-1])[0] / model.background) + noise * values[-1]
+
+    slopes = np.pad(slopes / background[:, None], ((0, 0), (0, 1)), constant_values=noise)
+    return _Pulled(np.append(theta, 0), log_scales, slopes)
 
 
 @dataclass(frozen=True)
 class _Test:
     model: Model
     observed: Floats
-    spread: float  # of the logarithm of the background's normalisation
-    null: Callable[[float], Counts]  # the counts under H0, given that logarithm
+    null: _Null
+    pulled: _Pulled
 
     def log_pvalue(self) -> float:
-        nominal = self.null(0.0)
-        if not self.spread:
-            return log_tail(*self._terms(nominal, self._weights(0.0)[0]))
-        information = self.spread**2 * nominal.variance.sum()
-        missed = np.sqrt(self.model.missed_variance)
-
-        def gradient(theta: Floats) -> Floats:
-            null = self.null(self.spread * float(theta))
-            # Beyond this excess in a bin, a missed event explains the rest, and not the yield.
-            most = null.variance / np.maximum(missed * _beyond_total(null), 1e-100)
-            excess = -np.minimum(self.observed - null.mean, most).sum()
-            return np.arcsinh((self.spread * excess + theta) / math.sqrt(1 + information))
-
-        theta = float(solve(gradient, 0.0, slope=math.sqrt(1 + information), tolerance=1e-6))
-        return self._at_fitted(theta) if information > 1 else self._averaged(theta)
-
-    def _averaged(self, theta: float) -> float:
-        """Too few events to measure the normalisation: average over its uncertainty."""
-        weights, nodes = self._weights(0.0)[0], max(theta, 0) + _THETA_NODES
-        tails = [log_tail(*self._terms(self.null(self.spread * node), weights)) for node in nodes]
-        log_masses = -(nodes**2) / 2 - special.logsumexp(-(_THETA_NODES**2) / 2)
-        return float(special.logsumexp(tails + log_masses))
-
-    def _at_fitted(self, theta: float) -> float:
-        """Enough events to measure the normalisation: its constraint becomes a term of T."""
-        counts = self.null(self.spread * theta)
-        weights, common = self._weights(theta)
+        theta, slopes = self.pulled.theta, self.pulled.slopes
+        counts, weights, shifts = self._blinded(theta)
+        size = float(np.linalg.norm(shifts))
+        if size <= 1e-9 * np.abs(weights).max():
+            return log_tail(*self._terms(counts, weights))
+        # One combination of the nuisances moves T. Of the ways to change it, take the one that the
+        # counts resist least.
+        along = shifts / size
+        information = slopes.T @ (self.null(0.0).variance[:, None] * slopes)
+        way = np.linalg.solve(information + np.eye(len(theta)), along)
+        way, pull = way / (way @ along), float(along @ theta)
+        if way @ information @ way <= 1:
+            return self._averaged(theta - pull * way, way, pull)
+        # There are enough events to measure it: its constraint becomes a term of T.
         counts, weights, observed = self._terms(counts, weights)
         unit = math.sqrt(_GAUSSIAN_COUNT)
         return log_tail(
             counts.and_one(_GAUSSIAN_COUNT, 0),
-            np.append(weights, -common / (self.spread * unit)),
-            np.append(observed, _GAUSSIAN_COUNT - theta * unit),
+            np.append(weights, -size / unit),
+            np.append(observed, _GAUSSIAN_COUNT - pull * unit),
         )
+
+    def _averaged(self, centre: Floats, way: Floats, pull: float) -> float:
+        """Too few events to measure that combination: average over its uncertainty."""
+        weights, nodes = self._blinded(centre)[1], max(pull, 0) + _THETA_NODES
+        nulls = (self.null(self.pulled.log_scales(centre + node * way)) for node in nodes)
+        tails = [log_tail(*self._terms(counts, weights)) for counts in nulls]
+        log_masses = -(nodes**2) / 2 - special.logsumexp(-(_THETA_NODES**2) / 2)
+        return float(special.logsumexp(tails + log_masses))
 
     def _terms(self, counts: Counts, weights: Floats) -> tuple[Counts, Floats, Floats]:
         counts, all_weights = self.model.with_missed_event(counts, weights, _beyond_total(counts))
         return counts, all_weights, np.pad(self.observed, (0, len(all_weights) - len(weights)))
 
-    def _weights(self, theta: float) -> tuple[Floats, float]:
-        """ln(H1 / H0) of each bin, less the offset that a change of yield mimics; that offset."""
-        counts, signal = self.null(self.spread * theta), self.model.signal
+    def _blinded(self, theta: Floats) -> tuple[Counts, Floats, Floats]:
+        """The counts; ln(H1 / H0) less what the nuisances mimic; and how far each then moves T."""
+        log_scales, signal = self.pulled.log_scales(theta), self.model.signal
+        counts = self.null(log_scales)
         if self.model.alternative == "replacement":
-            signal = signal + self.model.background - counts.mean / math.exp(self.spread * theta)
+            signal = signal + self.model.background - counts.mean / np.exp(log_scales)
         ratio = np.divide(signal, counts.mean, np.zeros_like(signal), where=counts.mean > 0)
         weights = np.log1p(np.maximum(ratio, _DEEPEST_DEFICIT))
-        information = self.spread**2 * counts.variance
-        common = float(information @ weights / (1 + information.sum()))
-        return weights - common, common
+        shifts = mimicked(weights, counts.variance, self.pulled.slopes)
+        return counts, weights - self.pulled.slopes @ shifts, shifts
 
 
 def _beyond_total(counts: Counts) -> Floats:
@@ -104,9 +149,9 @@ def _beyond_total(counts: Counts) -> Floats:
     return 1 + counts.dispersion * counts.mean
 
 
-def _null_counts(model: Model, observed: Floats) -> Callable[[float], Counts]:
+def _null_counts(model: Model, observed: Floats) -> _Null:
     if not model.simulation_statistics:
-        return lambda log_scale: Counts.poisson(model.background * math.exp(log_scale))
+        return lambda log_scale: Counts.poisson(model.background * np.exp(log_scale))
     # Weighted events count as fewer events of one weight. Following Fay and Feuer, allow for one
     # more event, as heavy as the bin's own. Heavier ones are a term of their own.
     missed = model.event_weights
@@ -115,8 +160,8 @@ def _null_counts(model: Model, observed: Floats) -> Callable[[float], Counts]:
     simulated = np.maximum(np.floor(upper**2 / variance + 1e-6) - 1, 0)
     weight, trials = upper / (simulated + 1), observed + simulated
 
-    def binomial(log_scale: float) -> Counts:
-        odds = weight * math.exp(log_scale)
+    def binomial(log_scale: Floats | float) -> Counts:
+        odds = weight * np.exp(log_scale)
         return Counts(trials * odds / (1 + odds), -1 / np.maximum(trials, 1))
 
     return binomial
@@ -141,7 +186,7 @@ def _with_omnibus_bound(model: Model, observed: Floats, log_pvalue: float) -> fl
     and the binomial test loses its power. q0 keeps it, and cannot exceed the deviance of all bins,
     which follows a chi-square (Scheffe's bound).
     """
-    likelihood = Likelihood.of(replace(model, signal_statistics=False))
+    likelihood = likelihood_of(replace(model, signal_statistics=False))
     williams = 1 + float(np.mean(1 / (6 * model.simulated)))
     half_q0 = float(likelihood.q0(likelihood.data(observed))) / (2 * williams)
     terms = np.arange(math.ceil(len(observed) / 2))

@@ -39,6 +39,7 @@ class Likelihood:
     log_kappa: float  # 0: no nuisance for the normalisation
     most_strength: float = math.inf
     signal_errors: Floats | None = None  # None: no nuisance for the signal's statistics
+    effects: Floats | None = None  # as the model's, for tests that take the nuisances as linear
 
     @classmethod
     def of(cls, model: Model) -> "Likelihood":
@@ -49,6 +50,7 @@ class Likelihood:
             math.log1p(model.background_uncertainty),
             model.most_strength,
             np.sqrt(model.excess_variance) if model.signal_statistics else None,
+            model.effects,
         )
 
     @property
@@ -86,7 +88,9 @@ class Likelihood:
 
     def deviance(self, data: Data, strength: ArrayLike) -> Floats:
         """-2 ln L at a fixed signal strength, from 0 for a perfect fit."""
-        fitted = self.fit(data, strength)
+        return self.deviance_of(data, self.fit(data, strength))
+
+    def deviance_of(self, data: Data, fitted: Data) -> Floats:
         total = _poisson_deviance(data.counts, fitted.counts) + (fitted.theta - data.theta) ** 2
         if self.signal_errors is not None:
             total = total + np.sum((fitted.alpha - data.alpha) ** 2, -1)
@@ -129,6 +133,23 @@ class Likelihood:
         distance = solve(rise, np.minimum(room, 1), low=0, high=room, tolerance=1e-5)
         low, high = np.maximum(best + sides * unit * distance, 0)
         return float(low), float(high)
+
+    def at_best_fit(self, observed: Floats) -> "Likelihood":
+        """With the yields as the best fit has them, which set the size of fluctuations."""
+        if not self.log_kappa:
+            return self
+        data = self.data(observed)
+        scale = math.exp(self.log_kappa * self.fit(data, self.best_strength(data)).theta)
+        return self._rescaled(scale * self.background, self.signal)
+
+    def _rescaled(self, background: Floats, signal: Floats) -> "Likelihood":
+        scales, effects = background / self.background, self.effects
+        if effects is not None:
+            effects = np.stack([scales[:, None] * effects[0], effects[1]])
+        most = float(scales.min(initial=1)) * self.most_strength
+        return Likelihood(
+            background, signal, self.simulated, self.log_kappa, most, self.signal_errors, effects
+        )
 
     def _shifted_signal(self, alpha: Floats | float) -> Floats:
         return (

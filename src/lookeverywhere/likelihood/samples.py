@@ -1,6 +1,7 @@
 """Samples of scores, as users bring them."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,40 +23,67 @@ def read_scores(
     samples: dict[str, tuple[Any, Any]], score: str | None, where: str | None, notes: list[str]
 ) -> list[Scores]:
     """The scores of each role's source and weight."""
-    events, columns = {}, {}
+    events = {}
+    for (role, (source, weight)), column in zip(
+        samples.items(), score_columns(samples, score), strict=True
+    ):
+        if role == "observed":
+            one = read_observed(source, weight, column, (), where)
+        else:
+            (one,) = load_samples({role: source}, {role: weight}, column and [column], where=where)
+        (values,) = one.columns.values()
+        events[role] = replace(one, columns={"score": _as_floats(values)})
+    return _on_one_grid(events, notes)
+
+
+def score_columns(samples: dict[str, tuple[Any, Any]], score: str | None) -> list[str | None]:
+    """The column that holds each role's scores; None for an empty file of observed events."""
+    found: list[str | None] = []
+    columns = {}
     for role, (source, weight) in samples.items():
-        events[role], column = _read(source, role, score, weight, where)
+        name, column = source_name(source, role), None
+        is_path = isinstance(source, str | os.PathLike)
+        if not (role == "observed" and is_path and _is_empty_file(Path(source))):
+            column = _score_column(name, column_names(source, role), score, weight)
         # An array has no name, and FILE:NAME is a choice that the user made.
         if column not in (None, "x0") and not _names_array(source, column):
-            columns[str(column).casefold()] = f"'{column}' in {source_name(source, role)}"
+            columns[str(column).casefold()] = f"'{column}' in {name}"
+        found.append(column)
     if len(columns) > 1:
         raise InputError(
             f"The scores would come from different columns: {', '.join(columns.values())}. If "
             "they are the same score, give the columns one name, or pass arrays or FILE:ARRAY."
         )
-    return _on_one_grid(events, notes)
+    return found
 
 
-def _read(
-    source: Any, role: str, score: str | None, weight: Any, where: str | None
-) -> tuple[Events, str | None]:
-    """A sample whose one column is called score, and the column that it came from."""
-    name, is_observed = source_name(source, role), role == "observed"
-    if is_observed and isinstance(source, str | os.PathLike) and _is_empty_file(Path(source)):
+def read_observed(
+    source: Any,
+    weight: Any,
+    column: str | None,
+    others: Sequence[str],
+    where: str | None,
+    adjust: Adjust | None = None,
+) -> Events:
+    """The observed events, with the score as their first column."""
+    name = source_name(source, "observed")
+    if column is None:
         note = f"{name} is an empty file, taken as no observed events."
-        return Events({"score": np.zeros(0)}, name, notes=(note,)), None
-    column = _score_column(name, column_names(source, role), score, weight)
+        return Events({x: np.zeros(0) for x in ("score", *others)}, name, notes=(note,))
     (events,) = load_samples(
-        {role: source}, {role: weight}, [column], where=where, fewest=0 if is_observed else 2
+        {"observed": source},
+        {"observed": weight},
+        [column, *others],
+        where=where,
+        fewest=0,
+        adjust=adjust,
     )
-    if is_observed and events.has_uneven_weights:
+    if events.has_uneven_weights:
         raise InputError(
             f"{name} has weights, but observed events are counted. If each counts once, give "
             "--observed-weight 1 (observed_weight=1)."
         )
-    (values,) = events.columns.values()
-    weights = None if is_observed else events.weights
-    return replace(events, columns={"score": _as_floats(values)}, weights=weights), column
+    return replace(events, weights=None)
 
 
 def _on_one_grid(samples: dict[str, Events], notes: list[str]) -> list[Scores]:

@@ -1,5 +1,7 @@
 """Scale, bin, cut and merge the inputs into the model that every test uses."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import reduce
 from numbers import Integral
@@ -11,10 +13,10 @@ import numpy as np
 from lookeverywhere.arrays import Floats, Ints
 from lookeverywhere.errors import InputError, check_count
 from lookeverywhere.likelihood import binning
-from lookeverywhere.likelihood.binning import Histogram, Scores
-from lookeverywhere.likelihood.inputs import Inputs, ScoresOrBins, background_roles, check_yield
-from lookeverywhere.likelihood.model import Model
-from lookeverywhere.results.significance import Alternative, BackgroundTemplate
+from lookeverywhere.likelihood.binning import Histogram, Scores, scaled_to_yield
+from lookeverywhere.likelihood.inputs import Inputs, ScoresOrBins, check_yield
+from lookeverywhere.likelihood.model import LUMINOSITY, Model, rate_variation
+from lookeverywhere.results.significance import Alternative, BackgroundTemplate, Channel, Variation
 
 MOST_BINS = 2000
 
@@ -27,6 +29,7 @@ class _Bins:
     backgrounds: Floats  # sums of weights, squares and cubes, each with a row for each process
     missed_weights: Floats  # a row for each process
     others: Floats  # the signal sample, its variance, and the observed counts
+    varied: Floats  # values and variances, each with a row for each side of each variation
 
     def joined(self, starts: Ints) -> "_Bins":
         return _Bins(
@@ -34,17 +37,18 @@ class _Bins:
             np.add.reduceat(self.backgrounds, starts, axis=-1),
             np.maximum.reduceat(self.missed_weights, starts, axis=-1),
             np.add.reduceat(self.others, starts, axis=-1),
+            np.add.reduceat(self.varied, starts, axis=-1),
         )
 
     def passing(self, cut: float, signal_is_high: bool) -> "_Bins":
         above = int(np.searchsorted((self.edges[1:] + self.edges[:-1]) / 2, cut))
         first, end = (above, len(self.edges) - 1) if signal_is_high else (0, above)
-        contents = self.backgrounds, self.missed_weights, self.others
+        contents = self.backgrounds, self.missed_weights, self.others, self.varied
         return _Bins(self.edges[first : end + 1], *(one[..., first:end] for one in contents))
 
 
 def build_model(
-    inputs: Inputs,
+    inputs: Inputs | Mapping[str, Inputs],
     *,
     bins: Any,
     cut: float | None,
@@ -52,21 +56,26 @@ def build_model(
     background_uncertainty: float,
     simulation_statistics: bool,
     notes: list[str],
+    luminosity_uncertainty: float = 0.0,
 ) -> Model:
-    binned, signal_is_high = _binned(inputs, bins, cut)
-    if cut is not None:
-        binned = binned.passing(cut, signal_is_high)
-    binned = _without_empty_bins(binned, alternative, signal_is_high, notes)
+    """`inputs` may be those of each channel. The one channel of most analyses has the name ""."""
+    by_channel = {"": inputs} if isinstance(inputs, Inputs) else inputs
+    first, *_ = by_channel.values()
+    parts = _channel_bins(by_channel, bins, cut, alternative, notes)
+    binned, signal_is_high = _in_a_row([*parts.values()])
+    *described, signal_described = first.descriptions
+    *variations, signal_variations = _variations(first, binned, luminosity_uncertainty)
     values, variances, cubes = binned.backgrounds.sum(1)
     total = Histogram(values, variances, cubes, None)
     signal, signal_variance, observed = binned.others
     if alternative == "replacement":
         signal = np.where(np.isclose(signal, total.values, 1e-12, 0), 0, signal - total.values)
-    roles = background_roles(len(inputs.backgrounds))
-    rows = zip(roles, *binned.backgrounds[:2], binned.missed_weights, strict=True)
+    rows = zip(described, *binned.backgrounds[:2], binned.missed_weights, variations, strict=True)
     processes = tuple(
-        BackgroundTemplate(name=name, events=events, variance=variance, missed_weights=missed)
-        for name, events, variance, missed in rows
+        BackgroundTemplate(
+            name=one.name, events=events, variance=variance, missed_weights=missed, variations=own
+        )
+        for one, events, variance, missed, own in rows
     )
     notes += [
         f"The histogram of {one.name} has no variances, so it is taken as exactly known."
@@ -80,12 +89,15 @@ def build_model(
         heavy_weights=total.heavy_weights,
         signal=signal,
         signal_variance=signal_variance,
-        observed=None if inputs.observed is None else observed,
+        observed=None if first.observed is None else observed,
         alternative=alternative,
         signal_is_high=signal_is_high,
         background_uncertainty=background_uncertainty,
         simulation_statistics=simulation_statistics and bool(total.variances.any()),
         backgrounds=processes,
+        channels=tuple(Channel(name=x, edges=one.edges) for x, (one, _) in parts.items() if x),
+        signal_name=signal_described.name,
+        signal_variations=signal_variations,
     )
     is_noisy = simulation_statistics and signal.any() and model.excess_variance.any()
     # Beside an exact background even a little noise counts, or the limit would be called exact.
@@ -94,13 +106,77 @@ def build_model(
     return model
 
 
+def _channel_bins(
+    by_channel: Mapping[str, Inputs],
+    bins: Any,
+    cut: float | None,
+    alternative: Alternative,
+    notes: list[str],
+) -> dict[str, tuple[_Bins, bool]]:
+    """Each channel's final bins, and whether its signal lies at high scores."""
+    if isinstance(bins, Mapping) and (unknown := [x for x in bins if not x or x not in by_channel]):
+        raise InputError(f"bins names {unknown[0]!r}, which is not among the channels.")
+    unmerged, parts = {}, {}
+    for name, inputs in by_channel.items():
+        with _naming(name):
+            unmerged[name] = _binned(
+                inputs, bins.get(name) if isinstance(bins, Mapping) else bins, cut
+            )
+    # The channel with most signal says which side is the signal's: a control region has no say.
+    signal_is_high = max(unmerged.values(), key=lambda pair: pair[0].others[0].sum())[1]
+    for name, (binned, _) in unmerged.items():
+        own_notes: list[str] = []
+        with _naming(name):
+            passed = binned if cut is None else binned.passing(cut, signal_is_high)
+            parts[name] = (
+                _without_empty_bins(passed, alternative, signal_is_high, own_notes),
+                signal_is_high,
+            )
+        notes += [f"Channel '{name}': {note}" if name else note for note in own_notes]
+    return parts
+
+
+@contextmanager
+def _naming(channel: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise (InputError(f"Channel '{channel}': {error}") if channel else error) from None
+
+
+def _in_a_row(parts: list[tuple[_Bins, bool]]) -> tuple[_Bins, bool]:
+    if len(parts) == 1:
+        return parts[0]
+    _, *contents = zip(*(vars(one).values() for one, _ in parts), strict=True)
+    joined = [np.concatenate(one, axis=-1) for one in contents]
+    if (size := joined[0].shape[-1]) > MOST_BINS:
+        raise InputError(f"The channels have {size:,} bins in all. Give up to {MOST_BINS:,}.")
+    return _Bins(np.arange(size + 1.0), *joined), parts[0][1]
+
+
+def _variations(inputs: Inputs, binned: _Bins, luminosity: float) -> list[tuple[Variation, ...]]:
+    """Of each background and of the signal. Their variances in `binned` grow where they must."""
+    sides, found = iter(binned.varied.swapaxes(0, 1)), []
+    samples = [*binned.backgrounds[:2].swapaxes(0, 1), binned.others[:2]]
+    for described, (events, variance) in zip(inputs.descriptions, samples, strict=True):
+        if luminosity and LUMINOSITY in described.varied:
+            raise InputError(f"'{described.name}' varies '{LUMINOSITY}' already. Give it once.")
+        pairs = {name: (next(sides), next(sides)) for name in described.varied}
+        # Pulled to a sample of its own, the process is known only as well as that sample.
+        for name, place in described.independent:
+            np.maximum(variance, pairs[name][place][1], out=variance)
+        own = (Variation(name=name, up=up[0], down=down[0]) for name, (up, down) in pairs.items())
+        found.append((*own, *rate_variation(LUMINOSITY, events, luminosity)))
+    return found
+
+
 def _binned(inputs: Inputs, bins: Any, cut: float | None) -> tuple[_Bins, bool]:
     simulated = [*inputs.backgrounds, inputs.signal]
     scores = [sample for sample in simulated if isinstance(sample, Scores)]
     edges = _score_edges(scores, bins, cut) if scores else _histogram_edges(inputs, bins, cut)
     filled = [_filled(sample, edges) for sample in simulated]
     yields = [*inputs.background_yields, inputs.signal_yield]
-    *backgrounds, signal = map(_scaled, filled, yields)
+    *backgrounds, signal = map(scaled_to_yield, filled, yields)
     background = reduce(add, backgrounds)
     check_yield("The background", background.values.sum())
     observed: Floats = np.zeros(len(edges) - 1)
@@ -117,18 +193,32 @@ def _binned(inputs: Inputs, bins: Any, cut: float | None) -> tuple[_Bins, bool]:
         if cut is not None:
             starts = np.union1d(starts, np.searchsorted(edges, cut))
     sums = np.stack([(one.values, one.variances, one.cubes) for one in backgrounds], axis=1)
+    varied = [_filled(sample, edges) for sample in inputs.varied]
+    missed = [
+        np.zeros(len(starts))
+        if one.confined
+        else np.maximum(binning.missed_weights(own, starts, bool(scores)), one.weight_elsewhere)
+        for own, one in zip(backgrounds, inputs.descriptions, strict=False)
+    ]
     binned = _Bins(
         np.append(edges[starts], edges[-1]),
         np.add.reduceat(sums, starts, axis=-1),
-        np.array([binning.missed_weights(one, starts, bool(scores)) for one in backgrounds]),
+        np.array(missed),
         np.add.reduceat([signal.values, signal.variances, observed], starts, axis=-1),
+        np.add.reduceat(
+            np.reshape([(x.values, x.variances) for x in varied], (-1, 2, len(observed))),
+            starts,
+            -1,
+        ).swapaxes(0, 1),
     )
     return binned, signal_is_high
 
 
 def _score_edges(scores: list[Scores], bins: Any, cut: float | None) -> Floats:
-    low = min(float(sample.values.min()) for sample in scores)
-    high = max(float(sample.values.max()) for sample in scores)
+    if not any(len(sample.values) for sample in scores[:-1]):
+        raise InputError("No simulated background event is selected. Check the selection.")
+    low = min(float(sample.values.min(initial=np.inf)) for sample in scores)
+    high = max(float(sample.values.max(initial=-np.inf)) for sample in scores)
     if high == low:
         low, high = low - 0.5, high + 0.5
     if bins is None:
@@ -165,7 +255,7 @@ def _drawable(edges: Floats) -> Floats:
 
 
 def _histogram_edges(inputs: Inputs, bins: Any, cut: float | None) -> Floats:
-    samples = [*inputs.backgrounds, inputs.signal, inputs.observed]
+    samples = [*inputs.backgrounds, inputs.signal, *inputs.varied, inputs.observed]
     histograms = [sample for sample in samples if isinstance(sample, Histogram)]
     sizes = [len(histogram.values) for histogram in histograms]
     stated = [_drawable(one.edges) for one in histograms if one.edges is not None]
@@ -196,14 +286,6 @@ def _same_edges(edges: Floats, others: Floats) -> bool:
 
 def _filled(sample: ScoresOrBins, edges: Floats) -> Histogram:
     return sample.histogram(edges) if isinstance(sample, Scores) else sample
-
-
-def _scaled(histogram: Histogram, events: float | None) -> Histogram:
-    if events is None:
-        return histogram
-    if not histogram.values.sum() > 0:
-        raise InputError(f"A histogram without events cannot be scaled to {events:g}. Fill it.")
-    return histogram.scaled_to(events)
 
 
 def _whole_counts(counts: Floats) -> Floats:

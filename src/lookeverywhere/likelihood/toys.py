@@ -38,7 +38,9 @@ class _Q0Block:
         simulated = self.null.simulated
         if simulated is not None:
             simulated = rng.poisson(simulated, shape).astype(float)
-        theta = rng.normal(self.null.theta, 1, _BLOCK) if self.likelihood.log_kappa else 0.0
+        theta = self.null.theta
+        if self.likelihood.log_kappa or np.ndim(theta):
+            theta = rng.normal(theta, 1, (_BLOCK, *np.shape(theta)))
         alpha = 0.0 if self.likelihood.signal_errors is None else rng.normal(size=shape)
         q0 = self.likelihood.q0(Data(counts, simulated, theta, alpha))
         # The observed counts again are a tie, which the auxiliary measurements must not break.

@@ -12,7 +12,8 @@ from lookeverywhere.arrays import Floats
 from lookeverywhere.errors import InputError
 from lookeverywhere.files.atomic import atomic_write
 from lookeverywhere.likelihood.model import Model
-from lookeverywhere.likelihood.profile import Likelihood
+from lookeverywhere.likelihood.shapes import likelihood_of
+from lookeverywhere.likelihood.workspace import Json, background_samples, modifier, signal_samples
 from lookeverywhere.results.significance import SignificanceResult
 
 
@@ -46,54 +47,56 @@ def to_pyhf(result: SignificanceResult) -> dict[str, Any]:
     parameters = [{"name": "mu", "bounds": [[0, bound]], "inits": [start]}]
 
     # pyhf's default bounds on nuisances would clip the fit without signal to a large excess.
-    likelihood = Likelihood.of(model)
+    likelihood = likelihood_of(model)
     null = likelihood.fit(likelihood.data(counts), 0.0)
-    nuisances = []
-    if model.background_uncertainty:
-        kappa, reach = 1 + model.background_uncertainty, 10 + 2 * abs(float(null.theta))
-        nuisances.append(_modifier("normalisation", "normsys", {"hi": kappa, "lo": 1 / kappa}))
-        parameters.append({"name": "normalisation", "bounds": [[-reach, reach]]})
-    if null.simulated is not None:
-        errors = model.background / np.sqrt(model.constraints())
-        most = 10 + 3 * null.simulated / model.constraints()
-        nuisances.append(_modifier("simulation", "shapesys", errors.tolist()))
-        parameters.append({"name": "simulation", "bounds": [[1e-10, one] for one in most.tolist()]})
-
-    signal, background = _signal_samples(model), _sample("background", model.background, nuisances)
-    if model.signal_statistics:
-        # A bin without an error has a fixed factor, whose bounds only have to hold 1.
-        relative = np.sqrt(model.excess_variance) / np.maximum(signal[0]["data"], 1e-300)
-        bounds = [[1 - reach, 1 + reach] for reach in (1 + 30 * relative).tolist()]
-        parameters.append({"name": "signal_simulation", "bounds": bounds})
+    most_gamma = (
+        10 + 3 * (0 * counts if null.simulated is None else null.simulated) / model.constraints()
+    )
+    channels = []
+    for name, part in model.parts.items():
+        signals, backgrounds = signal_samples(model, part), background_samples(model, part)
+        for one in signals:
+            one["modifiers"].insert(0, modifier("mu", "normfactor", None))
+        suffix = f"_{name}" if model.channels else ""
+        if model.signal_statistics:
+            errors = np.sqrt(model.excess_variance[part])
+            # A bin without an error has a fixed factor, whose bounds only have to hold 1.
+            reach = 1 + 30 * errors / np.maximum(signals[0]["data"], 1e-300)
+            own = f"signal_simulation{suffix}"
+            signals[0]["modifiers"].append(modifier(own, "staterror", errors.tolist()))
+            parameters.append(_bounded(own, 1 - reach, 1 + reach))
+        if model.simulation_statistics:
+            for one, errors in zip(backgrounds, _shared_errors(model)[:, part], strict=True):
+                if errors.any():
+                    own = f"simulation{suffix}" + f"_{one['name']}" * (len(backgrounds) > 1)
+                    one["modifiers"].append(modifier(own, "shapesys", errors.tolist()))
+                    parameters.append(_bounded(own, 1e-10, most_gamma[part]))
+        channels.append({"name": name, "samples": [*signals, *backgrounds]})
+    for name, pull in zip(model.nuisances, np.atleast_1d(null.theta), strict=False):
+        parameters.append(_bounded(name, -(reach := 10 + 2 * np.abs([pull])), reach))
+    # Workspaces combine only if their measurements have different names.
+    measurement = "+".join(model.parts) if model.channels else "fit"
     return {
         "version": "1.0.0",
-        "channels": [{"name": "score", "samples": [*signal, background]}],
-        "observations": [{"name": "score", "data": counts.tolist()}],
-        "measurements": [{"name": "fit", "config": {"poi": "mu", "parameters": parameters}}],
+        "channels": channels,
+        "observations": [
+            {"name": x, "data": counts[bins].tolist()} for x, bins in model.parts.items()
+        ],
+        "measurements": [{"name": measurement, "config": {"poi": "mu", "parameters": parameters}}],
     }
 
 
-def _signal_samples(model: Model) -> list[dict[str, Any]]:
-    strength = _modifier("mu", "normfactor", None)
-    if not model.signal_statistics:
-        return [_sample("signal", model.signal, [strength])]
-    # pyhf's staterror needs positive bins, so the excess is written as a difference. Under
-    # replacement that is the signal sample less the background which it replaces.
-    errors = np.sqrt(model.excess_variance)
-    positive = np.maximum(model.signal_sample, errors)
-    statistics = _modifier("signal_simulation", "staterror", errors.tolist())
-    samples = [_sample("signal", positive, [strength, statistics])]
-    if not np.allclose(positive, model.signal, atol=0):
-        samples.append(_sample("subtracted from signal", model.signal - positive, [strength]))
-    return samples
+def _shared_errors(model: Model) -> Floats:
+    """Each bin's variance, shared out by yield: pyhf has no Poisson factor for a sum of samples.
+
+    The factors of a bin's processes then fit to one value, that of our single factor.
+    """
+    events = np.maximum([one.events for one in model.processes], 0)
+    return model.background * np.sqrt(events / events.sum(0) / model.constraints())
 
 
-def _sample(name: str, events: Floats, modifiers: list[dict[str, Any]]) -> dict[str, Any]:
-    return {"name": name, "data": events.tolist(), "modifiers": modifiers}
-
-
-def _modifier(name: str, kind: str, data: Any) -> dict[str, Any]:
-    return {"name": name, "type": kind, "data": data}
+def _bounded(name: str, low: Floats | float, high: Floats) -> Json:
+    return {"name": name, "bounds": np.stack(np.broadcast_arrays(low, high), 1).tolist()}
 
 
 def _room_for_limits(result: SignificanceResult) -> float:
@@ -115,7 +118,15 @@ def to_histograms(result: SignificanceResult) -> dict[str, Any]:
     }
     if model.observed is not None:
         contents["observed"] = (model.observed, model.observed)
-    return {name: _histogram(name, model.edges, *content) for name, content in contents.items()}
+    if len(model.processes) > 1:
+        contents |= {f"processes/{one.name}": (one.events, one.variance) for one in model.processes}
+    return {
+        (f"{channel}/{name}" if model.channels else name): _histogram(
+            name, edges, values[part], variances[part]
+        )
+        for (channel, part), edges in zip(model.parts.items(), model.channel_edges, strict=True)
+        for name, (values, variances) in contents.items()
+    }
 
 
 def _histogram(name: str, edges: Floats, values: Floats, variances: Floats) -> Any:

@@ -42,9 +42,9 @@ def plot_stack(stack: Stack, ax: "Axes") -> None:
         label=" uncertainty",
     )
     centres = (stack.edges[1:] + stack.edges[:-1]) / 2
-    ax.errorbar(
-        centres, stack.data, np.sqrt(stack.data), fmt="o", color="black", ms=3, lw=1, label=" data"
-    )
+    if not np.isnan(stack.data).all():
+        errors = np.sqrt(stack.data)
+        ax.errorbar(centres, stack.data, errors, fmt="o", color="black", ms=3, lw=1, label=" data")
     ax.set(xlabel=literal(stack.feature), ylabel="events", xlim=stack.edges[[0, -1]])
     if total.max() > 100 * max(total.min(), 0.1):
         ax.set(yscale="log", ylim=(max(0.05, total.min() / 5), None))

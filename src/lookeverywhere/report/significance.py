@@ -14,7 +14,8 @@ from lookeverywhere.likelihood.expected import (
 )
 from lookeverywhere.likelihood.llr import SimpleTest, baselines
 from lookeverywhere.likelihood.model import Model
-from lookeverywhere.report.panel import BLUE, GREEN, GREY, ORANGE, RED, Panel
+from lookeverywhere.report.panel import BLUE, GREEN, GREY, ORANGE, RED, Panel, literal
+from lookeverywhere.report.prediction import prediction_panels
 from lookeverywhere.results.significance import SignificanceResult
 
 if TYPE_CHECKING:
@@ -28,10 +29,12 @@ def panels(result: SignificanceResult) -> list[Panel]:
         "scores": ("The score's density in each sample, in the bins of the test.", _scores),
         "bins": (
             "Events in each bin relative to the background, with the bins drawn equally wide. "
-            "The band is the background's uncertainty.",
+            "The band is the background's uncertainty before the fit.",
             _bins,
         ),
     }
+    if len(result.templates.channels) > 1:
+        del plots["scores"]  # each channel has its stack
     if result.templates.signal.any():
         plots["llr"] = (
             "The log-likelihood ratio under both hypotheses, without nuisances. The shaded "
@@ -43,7 +46,8 @@ def panels(result: SignificanceResult) -> list[Panel]:
             "thick line has nuisances. The dot is the expected significance.",
             _luminosity,
         )
-    return [Panel(name, caption, partial(draw, result)) for name, (caption, draw) in plots.items()]
+    own = [Panel(name, caption, partial(draw, result)) for name, (caption, draw) in plots.items()]
+    return prediction_panels(result.stacks, result.pulls) + own
 
 
 def _scores(result: SignificanceResult, ax: "Axes") -> None:
@@ -64,7 +68,7 @@ def _scores(result: SignificanceResult, ax: "Axes") -> None:
 def _bins(result: SignificanceResult, ax: "Axes") -> None:
     templates = Model.of(result.templates)
     places = np.arange(len(templates.edges))
-    error = np.full_like(templates.background, templates.background_uncertainty)
+    error = np.linalg.norm(templates.effects[0], axis=-1) / templates.background
     if templates.simulation_statistics:
         error = np.hypot(error, templates.constraints() ** -0.5)
     ax.stairs(1 + error, places, baseline=1 - error, fill=True, color=BLUE, alpha=0.2)
@@ -73,8 +77,13 @@ def _bins(result: SignificanceResult, ax: "Axes") -> None:
     ax.stairs(ratio, places, baseline=None, color=RED, label="Alternative")
     if templates.observed is not None:
         _observed_points(ax, places[1:] - 0.5, templates.observed, 1 / templates.background)
-    ticks = places[1 : -1 : 1 + len(places) // 6]
-    ax.set_xticks(ticks, [f"{edge:.3g}" for edge in templates.edges[ticks]])
+    if len(parts := templates.parts) > 1:
+        ax.set_xticks([(x.start + x.stop) / 2 for x in parts.values()], map(literal, parts))
+        for part in parts.values():
+            ax.axvline(part.start, color=GREY, lw=0.5)
+    else:
+        ticks = places[1 : -1 : 1 + len(places) // 6]
+        ax.set_xticks(ticks, [f"{edge:.3g}" for edge in templates.edges[ticks]])
     ax.set(xlabel="Score", ylabel="Events / background", xlim=(0, places[-1]))
     ax.legend(
         loc="upper left" if templates.signal_is_high else "upper right",

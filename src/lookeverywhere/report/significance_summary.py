@@ -2,8 +2,9 @@
 
 import math
 
-from lookeverywhere.likelihood.model import Model
+from lookeverywhere.likelihood.model import NORMALISATION, Model
 from lookeverywhere.results.base import Summary, Table
+from lookeverywhere.results.prediction import large_pulls, pull_table
 from lookeverywhere.results.pvalue import format_exp, format_pvalue
 from lookeverywhere.results.significance import (
     BANDS,
@@ -24,7 +25,7 @@ BASELINE_NAMES = {
 _KINDS = {
     "exact": "exact",
     "bound": "an upper bound",
-    "asymptotic": "approximate in the weights or the normalisation",
+    "asymptotic": "approximate in the weights or the nuisances",
 }
 
 
@@ -38,8 +39,13 @@ def summarise_significance(result: SignificanceResult) -> Summary:
         **_costs(result),
         **_outlook(result),
         **_fits(result),
+        **large_pulls(result.pulls),
     }
     tables = [_known_templates(result), _what_if(result), _bins(result)]
+    if result.templates.channels:
+        tables.insert(0, _channels(result))
+    if result.pulls:
+        tables.insert(0, pull_table(result.pulls))
     if result.limit is not None:
         tables.insert(0, _limits(result, result.limit))
     return Summary(verdict, facts, tables)
@@ -53,7 +59,7 @@ def _number(value: float) -> str:
 
 def _files(result: SignificanceResult) -> dict[str, str]:
     return {
-        f"{role.capitalize()} from": ", ".join(
+        f"{role[:1].upper()}{role[1:]} from": ", ".join(
             paths if len(paths) <= 8 else (*paths[:3], f"{len(paths) - 6:,} more", *paths[-3:])
         )
         for role, paths in result.sources.items()
@@ -77,12 +83,18 @@ def _model(result: SignificanceResult) -> dict[str, str]:
         nuisances.append("the signal sample's statistics")
     if templates.background_uncertainty:
         nuisances.append(f"background yield +-{100 * templates.background_uncertainty:g} %")
+    if named := [one.name for one in result.pulls if one.name != NORMALISATION]:
+        nuisances.append(", ".join(named) if len(named) <= 8 else f"{len(named)} named ones")
     facts = {
         "Null": f"{_number(background)} background events",
         "Alternative": other,
         "Bins": bins,
         "Nuisances": ", ".join(nuisances) or "none: the background is taken as exactly known",
     }
+    if len(templates.backgrounds) > 1:
+        facts["Processes"] = ", ".join(
+            f"{one.name} {_number(one.events.sum())}" for one in templates.backgrounds
+        )
     if templates.observed is not None and result.kind is not None:
         seen = templates.observed.sum()
         facts["Observed"] = (
@@ -227,11 +239,26 @@ def _bins(result: SignificanceResult) -> Table:
         columns["Simulated"] = templates.simulated
     if templates.observed is not None:
         columns["Observed"] = templates.observed
-    starts = [f"{edge:.6g}" for edge in templates.edges[:-1]]
-    if result.cut is None or not templates.signal_is_high:
-        starts[0] = "lowest"
+    starts = []
+    for channel, edges in zip(templates.parts, templates.channel_edges, strict=True):
+        own = [f"{edge:.6g}" for edge in edges[:-1]]
+        if result.cut is None or not templates.signal_is_high:
+            own[0] = "lowest"
+        starts += [f"{channel}: {start}" if templates.channels else start for start in own]
     rows = [
         (start, *map(_number, values))
         for start, *values in zip(starts, *columns.values(), strict=True)
     ]
     return Table("Bins", ("From score", *columns), rows, in_terminal=False)
+
+
+def _channels(result: SignificanceResult) -> Table:
+    model = Model.of(result.templates)
+    columns = {"Bins": 1 + 0 * model.signal, "Background": model.background, "Signal": model.signal}
+    if model.observed is not None:
+        columns["Observed"] = model.observed
+    rows = [
+        (name, *(_number(one[part].sum()) for one in columns.values()))
+        for name, part in model.parts.items()
+    ]
+    return Table("Channels, before the fit", ("", *columns), rows)

@@ -95,15 +95,19 @@ class FittedPrediction:
             facts["Without nuisances"] = (
                 f"the shapes would give {format_sigma(self.nominal_significance)}"
             )
-        if large := [pull.name for pull in self.pulls if abs(pull.value) > LARGE_PULL]:
-            facts["Large pulls"] = (
-                f"{', '.join(large)}. Either the stated variation is too small, or it has absorbed "
-                "a signal that looks like it."
-            )
-        return facts
+        return facts | large_pulls(self.pulls)
 
     def tables(self) -> list[Table]:
         return [pull_table(self.pulls)] if self.pulls else []
+
+
+def large_pulls(pulls: tuple[Pull, ...]) -> dict[str, str]:
+    if not (large := [pull.name for pull in pulls if abs(pull.value) > LARGE_PULL]):
+        return {}
+    return {
+        "Large pulls": f"{', '.join(large)}. Either the stated variation is too small, or it has "
+        "absorbed a signal that looks like it."
+    }
 
 
 def pull_table(pulls: tuple[Pull, ...]) -> Table:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal
 
 from lookeverywhere.arrays import Floats
 from lookeverywhere.results.base import Result, Summary, _report
+from lookeverywhere.results.prediction import Pull, Stack
 from lookeverywhere.results.pvalue import HasPValue
 
 Alternative = Literal["additive", "replacement"]
@@ -16,23 +17,58 @@ CLOSED_GAP = 0.95  # the share of the significance that enough simulation keeps
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
+class Variation:
+    """The effect of one nuisance on one process.
+
+    Attributes
+    ----------
+    name : str
+        The nuisance, which other processes may share.
+    up, down : ndarray
+        The process's events in each bin, at +1 and at -1 standard deviation.
+    """
+
+    name: str
+    up: Floats
+    down: Floats
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Channel:
+    """One selection with bins of its own.
+
+    Attributes
+    ----------
+    name : str
+    edges : ndarray
+        Of its bins in the score. The end bins are open.
+    """
+
+    name: str
+    edges: Floats
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class BackgroundTemplate:
     """One background process, in the bins of the test.
 
     Attributes
     ----------
     name : str
-        Its role: ``background``, or ``background 1`` and so on.
+        The name of its `Process`, or else ``background``, or ``background 1`` and so on.
     events, variance : ndarray
         The events that it puts into each bin, and the sum of their squared weights.
     missed_weights : ndarray
         The weight of an event of this process that the simulation may have missed in each bin.
+    variations : tuple of Variation
+        Its uncertainty and its variations, and that of the luminosity.
     """
 
     name: str
     events: Floats
     variance: Floats
     missed_weights: Floats
+    variations: tuple[Variation, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -43,6 +79,7 @@ class Templates:
     ----------
     edges : ndarray
         One more than there are bins. The end bins are open; the outer edges are only drawn.
+        With several channels they only count the bins, and `channels` has the scores.
     background, background_variance : ndarray
         The events that H0 expects in each bin, and the sum of their squared weights.
     heavy_weights : ndarray
@@ -64,6 +101,11 @@ class Templates:
         in each bin. The signal's is left out where it is too small to matter.
     backgrounds : tuple of BackgroundTemplate
         The processes that `background` sums. Empty in results of release 0.1.0.
+    channels : tuple of Channel
+        If any were named. Their bins follow one another in all arrays.
+    signal_name : str
+    signal_variations : tuple of Variation
+        Of the signal sample; under replacement, of the whole of H1.
     """
 
     edges: Floats
@@ -79,6 +121,9 @@ class Templates:
     simulation_statistics: bool
     signal_statistics: bool = False
     backgrounds: tuple[BackgroundTemplate, ...] = ()
+    channels: tuple[Channel, ...] = ()
+    signal_name: str = "signal"
+    signal_variations: tuple[Variation, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -278,6 +323,11 @@ class SignificanceResult(HasPValue, Result):
     costs : dict of Cost
         The result without the allowance for ``missed_events``, and without ``signal_statistics``.
         Each is there only if it makes a difference.
+    pulls : tuple of Pull
+        The named nuisances, fitted with a free signal strength; to the Asimov data of H1 if no
+        events were observed. A `cost` is in sqrt(q0) of the same data.
+    stacks : tuple of Stack
+        For each channel, the backgrounds at those pulls and the uncertainty of their sum.
     sources : dict of tuple of str
         The files of each role. Samples in memory are not listed.
     background_yield, signal_yield : float
@@ -306,6 +356,8 @@ class SignificanceResult(HasPValue, Result):
     cut: float | None = None
     templates: Templates
     costs: dict[str, Cost] = field(default_factory=dict)
+    pulls: tuple[Pull, ...] = ()
+    stacks: tuple[Stack, ...] = ()
     sources: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property

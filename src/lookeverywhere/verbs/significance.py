@@ -3,11 +3,11 @@
 from __future__ import annotations  # keeps help() readable
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from lookeverywhere import options as opt
 from lookeverywhere.errors import (
@@ -26,22 +26,37 @@ if TYPE_CHECKING:
     from lookeverywhere.results.significance import Alternative, SignificanceResult
     from lookeverywhere.runner.provenance import Provenance
     from lookeverywhere.runner.runner import Runner
+    from lookeverywhere.samples.process import Process
 
 MOST_TOYS = 10_000_000
 MODEL, EXTRAS = "Model", "More results"
 
 Background = Annotated[
-    "Source | Sequence[Source]",
+    "Source | Sequence[Source] | Process | Sequence[Process] | None",
     opt.sample(
         "Scores, or a UHI histogram, of simulated background that the model was not trained on. "
-        "Several samples may each have their own yield.",
+        "Several samples may each have their own yield. In Python also a list of Process.",
         list[str],
     ),
 ]
 Signal = Annotated[
-    "Source", opt.sample("The same, of simulated signal. In a shell, quote a pattern.")
+    "Source | Process | None",
+    opt.sample(
+        "The same, of simulated signal, if no prediction has it. In a shell, quote a pattern."
+    ),
 ]
 Observed = Annotated["Source | None", opt.sample("The same, of any number of observed events.")]
+Channels = Annotated[
+    Mapping[str, str] | str | None,
+    Option(
+        "Exclusive selections that are binned apart and fitted together, as in "
+        "'ee=flavour==0,mm=flavour==1'.",
+        str,
+        "NAME=SELECTION,...",
+        MODEL,
+        "dict of str",
+    ),
+]
 Backgrounds = float | Sequence[float] | None
 BackgroundYield = Annotated[
     Backgrounds,
@@ -81,10 +96,10 @@ Histograms = Annotated[
     ),
 ]
 Bins = Annotated[
-    "int | ArrayLike | None",
+    "int | ArrayLike | Mapping[str, int | ArrayLike] | None",
     Option(
         "Equal bins, or edges. By default, edges follow the outermost 25, 50, 100, ... background "
-        "events.",
+        "events. In Python also a dict by channel.",
         opt.count_or_edges,
         "N|A,B,...",
         MODEL,
@@ -95,6 +110,10 @@ Cut = Annotated[
 ]
 Uncertainty = Annotated[
     float, Option("Of the background's yield: 0.1 for 10 %.", float, "FRACTION", MODEL)
+]
+SignalUncertainty = Annotated[float, Option("Of the signal's yield.", float, "FRACTION", MODEL)]
+LuminosityUncertainty = Annotated[
+    float, Option("Of all yields together, the signal's too.", float, "FRACTION", MODEL)
 ]
 SimulationStatistics = Annotated[
     bool,
@@ -126,10 +145,12 @@ Export = Annotated[
 
 @documented
 def significance(
-    background: Background,
-    signal: Signal,
+    background: Background = None,
+    signal: Signal = None,
     *,
     observed: Observed = None,
+    prediction: opt.Prediction = None,
+    channels: Channels = None,
     background_yield: BackgroundYield = None,
     signal_yield: opt.SignalYield = None,
     background_cross_section: BackgroundCrossSection = None,
@@ -145,6 +166,8 @@ def significance(
     bins: Bins = None,
     cut: Cut = None,
     background_uncertainty: Uncertainty = 0.0,
+    signal_uncertainty: SignalUncertainty = 0.0,
+    luminosity_uncertainty: LuminosityUncertainty = 0.0,
     simulation_statistics: SimulationStatistics = True,
     limit: Limit = False,
     confidence_level: Level = None,
@@ -177,14 +200,23 @@ def significance(
     >>> result = significance([3.0], [8.0], observed=[9], histograms=True)
     >>> round(result.expected_significance, 2), round(result.significance, 2)
     (3.44, 2.67)
-    """
-    import numpy as np
 
+    A control bin measures the rate of a named process:
+
+    >>> import lookeverywhere as le
+    >>> top = le.Process([400.0, 3.0], name="top", uncertainty=0.3)
+    >>> result = significance(top, [0.0, 8.0], observed=[480, 9], histograms=True)
+    >>> [(pull.name, round(pull.value, 1), round(pull.error, 1)) for pull in result.pulls]
+    [('top_rate', 0.7, 0.2)]
+    """
     from lookeverywhere.likelihood.analysis import analyse
+    from lookeverywhere.likelihood.channels import channels_of
     from lookeverywhere.likelihood.coupling import CouplingCurve
-    from lookeverywhere.likelihood.inputs import read_inputs, replacement_yield, yields_of
+    from lookeverywhere.likelihood.inputs import Reading, replacement_yield, yields_of
+    from lookeverywhere.likelihood.processes import read_channels, resolve_roles
     from lookeverywhere.likelihood.templates import build_model
     from lookeverywhere.report.exports import check_export, write_export
+    from lookeverywhere.samples.process import Process
     from lookeverywhere.verbs.frame import run_verb
 
     check_choice("alternative", alternative, ("additive", "replacement"))
@@ -201,44 +233,47 @@ def significance(
         toys = check_count("toys", toys, most=MOST_TOYS)
     if export is not None:
         check_export(Path(export), overwrite)
+    background, signal = resolve_roles(background, signal, prediction)
+    selections = channels_of(channels)
     backgrounds = yields_of("background", background_yield, background_cross_section, luminosity)
     if alternative == "replacement" and signal_yield is not None:
         signal_yield = replacement_yield(backgrounds, signal_yield)
     yields = backgrounds, yields_of("signal", signal_yield, signal_cross_section, luminosity)
-    if luminosity is not None and not any(yields):
+    if luminosity is not None and not any(yields) and not isinstance(signal, Process):
         raise InputError("A luminosity scales nothing by itself. Give the cross-sections too.")
-    cut, uncertainty = _checked_cut(cut), _checked_uncertainty(background_uncertainty)
-    notes: list[str] = []
-    inputs = read_inputs(
-        background,
-        signal,
-        observed,
-        yields,
-        (background_weight, signal_weight, observed_weight),
-        histograms=histograms,
-        needs_variances=bool(simulation_statistics),
-        score=score,
-        where=where,
-        notes=notes,
+    cut, notes = _checked_cut(cut), list[str]()
+    uncertainties = _checked_uncertainties(
+        background_uncertainty=background_uncertainty,
+        signal_uncertainty=signal_uncertainty,
+        luminosity_uncertainty=luminosity_uncertainty,
     )
+    of_background, of_signal, of_luminosity = uncertainties.values()
+    needs_variances = bool(simulation_statistics)
+    reading = Reading(observed, observed_weight, histograms, needs_variances, score, where, notes)
+    weights = background_weight, signal_weight
+    inputs = read_channels(background, signal, yields, weights, of_signal, selections, reading)
+    first, *_ = inputs.values()
     model = build_model(
         inputs,
         bins=bins,
         cut=cut,
         alternative=alternative,
-        background_uncertainty=uncertainty,
+        background_uncertainty=of_background,
+        luminosity_uncertainty=of_luminosity,
         simulation_statistics=bool(simulation_statistics),
         notes=notes,
     )
     options = {
         "background_yield": yields[0],
-        "signal_yield": inputs.signal_yield,
+        "signal_yield": yields[1][0] if yields[1] else None,
         "luminosity": luminosity,
         "alternative": alternative,
-        # As text, because an edge may be infinite and JSON has no such number.
-        "bins": None if bins is None else ",".join(map(str, np.atleast_1d(bins))),
+        "channels": selections or None,
+        "bins": _as_text(bins),
         "cut": cut,
-        "background_uncertainty": uncertainty,
+        **uncertainties,
+        "nuisances": list(model.nuisances),
+        "confined": [one.name for one in first.described if one.confined],
         "simulation_statistics": model.simulation_statistics,
         "confidence_level": level,
         "coupling": curve and [curve.simulated, curve.linear, curve.quadratic],
@@ -249,14 +284,18 @@ def significance(
         result = analyse(model, runner, provenance, luminosity, level, toys)
         quoted = curve.quote(result.fit, result.limit) if curve else None
         return replace(
-            result, coupling=quoted, cut=cut, sources=inputs.sources, notes=(*notes, *result.notes)
+            result, coupling=quoted, cut=cut, sources=first.sources, notes=(*notes, *result.notes)
         )
 
     result = run_verb(
         "significance",
         compute,
         options=options,
-        inputs=inputs.arrays(),
+        inputs={
+            f"{role} {x}".strip(): arrays
+            for x, one in inputs.items()
+            for role, arrays in one.arrays().items()
+        },
         run=opt.Run(rng, jobs, client, out, overwrite),
     )
     if export is not None:
@@ -279,10 +318,19 @@ def _checked_cut(cut: object) -> float | None:
     return None if cut is None else float(cut)
 
 
-def _checked_uncertainty(uncertainty: float) -> float:
-    if check_positive("background_uncertainty", uncertainty, or_zero=True) > 2:
-        raise InputError(
-            f"background_uncertainty is a fraction of at most 2: for {uncertainty:g} %, give "
-            f"{uncertainty / 100:g}."
-        )
-    return float(uncertainty)
+def _checked_uncertainties(**given: float) -> dict[str, float]:
+    for option, value in given.items():
+        if check_positive(option, value, or_zero=True) > 2:
+            raise InputError(
+                f"{option} is a fraction of at most 2: for {value:g} %, give {value / 100:g}."
+            )
+    return {option: float(value) for option, value in given.items()}
+
+
+def _as_text(bins: Any) -> str | None:
+    """Because an edge may be infinite, and JSON has no such number."""
+    import numpy as np
+
+    if isinstance(bins, Mapping):
+        return "; ".join(f"{name}: {_as_text(one)}" for name, one in bins.items())
+    return None if bins is None else ",".join(map(str, np.atleast_1d(bins)))
