@@ -37,22 +37,23 @@ def analyse(
     has_signal, observed = bool(model.signal.any()), model.observed
     if not has_signal and (confidence_level or toys):
         raise InputError("There is no signal to set a limit on or to draw. Check its yield.")
-    likelihood = likelihood_of(model)
+    likelihood, blind = likelihood_of(model), model.before_data()
     test = SimpleTest(model.background, model.signal)
     llr, plain = _llr(test, model), baselines(model.background, model.signal)
     # The exact median of the simple test, reduced as the nuisances reduce the Asimov value.
     to_median = llr.expected / plain["binned_asimov"] if has_signal else 0.0
-    with_nuisances = float(expected.asimov_significance(model))
+    share = expected.geometric_share(blind)
+    with_nuisances = float(expected.asimov_significance(blind))
     may_miss = model.missed_variance.any()
-    median = to_median * (expected.with_allowances(model) if may_miss else with_nuisances)
+    median = to_median * (expected.with_allowances(blind) if may_miss else with_nuisances)
     what_if = to_median * expected.known_significance(model, 1.0, expected.WHAT_IF_SHIFTS)
-    factors = expected.luminosity_factors(model, TARGETS) if has_signal else [math.inf] * 2
+    factors = expected.luminosity_factors(blind, TARGETS) if has_signal else [math.inf] * 2
     if median < 0.98 * to_median * with_nuisances:
-        factors = [*map(partial(expected.raised_for_missed_events, model), TARGETS, factors)]
+        factors = [*map(partial(expected.raised_for_missed_events, blind), TARGETS, factors)]
     log_pvalue, kind = (None, None) if observed is None else observed_pvalue(model, observed)
     pulls, stacks = pulls_and_stacks(model, likelihood)
     return SignificanceResult(
-        expected_significance=median,
+        expected_significance=share * median,
         log_pvalue=log_pvalue,
         kind=kind,
         asimov_significance=math.sqrt(max(float(likelihood.asimov_q0()), 0)),
@@ -64,12 +65,13 @@ def analyse(
         },
         luminosity=luminosity,
         luminosity_factors=dict(zip(map(str, TARGETS), factors, strict=True)),
-        simulation_factor=expected.simulation_factor(model, with_nuisances),
+        simulation_factor=expected.simulation_factor(blind, with_nuisances),
         fit=_fit(likelihood, observed) if has_signal and observed is not None else None,
         limit=upper_limits(model, confidence_level) if confidence_level else None,
         toys=run_toys(runner, toys, test, likelihood, observed) if toys else None,
         templates=model.record(),
-        costs=_costs(model, median, to_median, confidence_level),
+        costs=_costs(model, share * median, share * to_median, confidence_level)
+        | _geometric_cost(model, median, share, log_pvalue),
         pulls=pulls,
         stacks=stacks,
         notes=_cautions(model),
@@ -105,7 +107,7 @@ def _costs(model: Model, median: float, to_median: float, level: float | None) -
     costs = {}
     if model.missed_variance.any():
         plain = model.without_missed_events()
-        without = to_median * expected.with_allowances(plain)
+        without = to_median * expected.with_allowances(plain.before_data())
         if without - median > _NEGLIGIBLE_COST * median:
             importance = (model.signal / model.background) ** 2
             heaviest = max(model.backgrounds, key=lambda one: importance @ one.missed_weights**2)
@@ -124,6 +126,20 @@ def _costs(model: Model, median: float, to_median: float, level: float | None) -
             expected_limit=median_limit(plain, level) if level else None,
         )
     return costs
+
+
+def _geometric_cost(
+    model: Model, linear: float, share: float, log_pvalue: float | None
+) -> dict[str, Cost]:
+    if not model.has_variations:
+        return {}
+    seen = model.observed
+    raw = None if seen is None else observed_pvalue(model, seen, geometric=False)[0]
+    if share > 1 - _NEGLIGIBLE_COST and (raw or 0) > (log_pvalue or 0) - 0.05:
+        return {}
+    return {
+        "geometric_variations": Cost(sample="", expected_significance=linear, raw_log_pvalue=raw)
+    }
 
 
 def _cautions(model: Model) -> tuple[str, ...]:

@@ -34,6 +34,8 @@ class CountingTest:
         self.own_variance = likelihood.bin_variance - background
         second, third = ((background + signal) @ np.abs(self.weights) ** k for k in (2, 3))
         self.effective_events = float(second**3 / third**2)
+        # Named nuisances smooth T, and the more so, the better the asymptotic formulae hold.
+        self.smoothing = float(1 + self.shifts[0] @ self.shifts[0] / second) ** 3
         bias = strength * self.signal_variance / (variance + signal)
         self.signal = likelihood.signal * _real_share(self.weights @ likelihood.signal, bias)
 

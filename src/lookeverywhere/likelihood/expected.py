@@ -11,7 +11,7 @@ from lookeverywhere.likelihood.convolution import Counts, saddlepoint
 from lookeverywhere.likelihood.counting import CountingTest
 from lookeverywhere.likelihood.model import Model
 from lookeverywhere.likelihood.profile import Likelihood
-from lookeverywhere.likelihood.shapes import likelihood_of
+from lookeverywhere.likelihood.shapes import interpolations, likelihood_of
 from lookeverywhere.results.significance import CLOSED_GAP
 from lookeverywhere.stats.roots import solve
 
@@ -62,6 +62,14 @@ def with_allowances(model: Model) -> float:
     return min(plain, allowed * max(plain / without, 1)) if without else plain
 
 
+def geometric_share(model: Model) -> float:
+    """What is left of the Asimov value if variations may also act as factors."""
+    if not model.has_variations:
+        return 1.0
+    q0 = [float(one.asimov_q0()) for one in interpolations(model)]
+    return math.sqrt(max(min(q0), 0) / q0[0]) if q0[0] > 0 else 1.0
+
+
 def known_significance(model: Model, luminosity: ArrayLike, shift: ArrayLike) -> Floats:
     """The Asimov value without nuisances, for a background that is larger by `shift`."""
     more_data = np.expand_dims(luminosity, -1)
@@ -75,6 +83,8 @@ def luminosity_factors(model: Model, targets: tuple[int, ...]) -> list[float]:
     most = _MOST_EVENTS / float(model.background.sum() + np.abs(model.signal).sum())
     now, ceiling = asimov_significance(model, [1.0, most])
     reachable = np.array([target for target in targets if target < ceiling])
+    if not reachable.size:
+        return [math.inf] * len(targets)
 
     def shortfall(log_factor: Floats) -> Floats:
         return np.log(asimov_significance(model, np.exp(log_factor)) / reachable)

@@ -44,7 +44,8 @@ def quoted_limit(
     with_errors = replace(renormalised, signal_errors=likelihood.signal_errors)
     test = CountingTest(with_errors, guess.expected[MEDIAN])
     seen = math.inf if observed is None else observed.sum()
-    is_normal = min(test.effective_events, 4 * seen) >= _FEW_EVENTS
+    events = test.effective_events * (test.smoothing if model.has_variations else 1)
+    is_normal = min(events, 4 * seen) >= _FEW_EVENTS
     is_normal |= test.is_mostly_noise()
     limit = guess
     if is_normal and model.signal_statistics:

@@ -47,6 +47,13 @@ class Model(Templates):
         processes = (replace(x, missed_weights=0 * x.missed_weights) for x in self.backgrounds)
         return replace(self, backgrounds=tuple(processes))
 
+    def before_data(self) -> Self:
+        """For expected results. An excess can make the signal's noise matter to the limit alone."""
+        blind = replace(self, observed=None)
+        return replace(
+            blind, signal_statistics=self.signal_statistics and blind.needs_signal_noise()
+        )
+
     def at_luminosity(self, factor: float) -> Self:
         """The same simulated events, each standing for `factor` times as many."""
 
@@ -191,12 +198,15 @@ class Model(Templates):
             most = 1e3 * (events + 1) / np.abs(self.signal).sum()
         return float(np.min(-self.background[deficit] / self.signal[deficit], initial=most))
 
-    def signal_noise_matters(self) -> bool:
+    def needs_signal_noise(self) -> bool:
         """Whether the signal sample's statistics could move the test at its upper limit.
 
         If noise makes up a share f of the signal's chi-square, a test of a signal of z sigma is
         off by at most about f z^2 sigma.
         """
+        # Beside an exact background even a little noise counts, or the limit would be called exact.
+        if not self.simulation_statistics:
+            return True
         observed = self.background if self.observed is None else self.observed
         precision = 1 / (np.maximum(self.background, observed) + self.background_variance)
         weights, slopes = precision * self.signal, precision[:, None] * self.effects[0]

@@ -16,7 +16,7 @@ from scipy import special
 from lookeverywhere.arrays import Floats
 from lookeverywhere.likelihood.convolution import Counts, log_tail
 from lookeverywhere.likelihood.model import Model, mimicked
-from lookeverywhere.likelihood.shapes import ShapeLikelihood, likelihood_of
+from lookeverywhere.likelihood.shapes import ShapeLikelihood, interpolations, likelihood_of
 from lookeverywhere.results.pvalue import Kind
 from lookeverywhere.stats.roots import solve
 
@@ -28,27 +28,39 @@ _Null = Callable[
 ]  # the counts under H0, given ln of the background's scale
 
 
-def observed_pvalue(model: Model, observed: Floats) -> tuple[float, Kind]:
+def observed_pvalue(model: Model, observed: Floats, geometric: bool = True) -> tuple[float, Kind]:
     """ln p of the observed counts under H0, with all of the templates' nuisances."""
     if not model.signal.any():
         return 0.0, "exact"
     null = _null_counts(model, observed)
-    likelihood = likelihood_of(replace(model, signal_statistics=False))
-    if isinstance(likelihood, ShapeLikelihood):
-        pulled = _fitted_variations(model, likelihood, observed)
-        # T is blind to the nuisances to first order only. q0 follows them to all orders, but needs
-        # many events. Neither fault can make the larger p-value too small.
-        q0 = float(likelihood.q0(likelihood.data(observed)))
-        least = float(special.log_ndtr(-math.sqrt(q0)))
+    if model.has_variations:
+        ways = interpolations(replace(model, signal_statistics=False))[: 1 + geometric]
+        shaped = (one for one in ways if isinstance(one, ShapeLikelihood))
+        log_pvalue = max(_with_variations(model, one, observed, null) for one in shaped)
+        is_shared = True
     else:
-        pulled, least = _fitted_normalisation(model, observed, null), -math.inf
-    log_pvalue = min(0.0, max(_Test(model, observed, null, pulled).log_pvalue(), least))
+        pulled = _fitted_normalisation(model, observed, null)
+        log_pvalue = _Test(model, observed, null, pulled).log_pvalue()
+        is_shared = bool(pulled.theta.size)
+    log_pvalue = min(0.0, log_pvalue)
     if model.simulation_statistics and model.alternative == "replacement":
         return _with_omnibus_bound(model, observed, log_pvalue), "bound"
     weights = model.event_weights
     is_binomial = not model.simulation_statistics or np.allclose(weights, weights[0], atol=0)
-    is_exact = is_binomial and not pulled.theta.size and not model.missed_variance.any()
+    is_exact = is_binomial and not is_shared and not model.missed_variance.any()
     return log_pvalue, "exact" if is_exact else "asymptotic"
+
+
+def _with_variations(
+    model: Model, likelihood: ShapeLikelihood, observed: Floats, null: _Null
+) -> float:
+    """The larger of two p-values, since each has its own way of being too small.
+
+    T is blind to the nuisances only to first order. q0 follows them exactly, but needs many events.
+    """
+    test = _Test(model, observed, null, _fitted_variations(model, likelihood, observed))
+    q0 = float(likelihood.q0(likelihood.data(observed)))
+    return max(test.log_pvalue(), float(special.log_ndtr(-math.sqrt(q0))))
 
 
 @dataclass(frozen=True)

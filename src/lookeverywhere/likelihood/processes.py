@@ -179,6 +179,11 @@ def _scores(processes: list[Process], channels: Mapping[str, str], reading: Read
     reading.notes.extend(dict.fromkeys(note for one in events for note in one.notes))
     samples: list[_Sample] = []
     for one, nominal in zip(simulations, events, strict=False):
+        if one.process.total is None and (one.weights == 1).all():
+            raise InputError(
+                f"Process '{one.process.name}' has no weights. Give as total the number of events "
+                "that it stands for."
+            )
         varied = {
             name: (
                 by_channel(one.at({name: 1}), channels),
@@ -240,6 +245,11 @@ def _varied_histograms(process: Process, by_role: Mapping[str, Histogram]) -> _S
         pair = process.variations.get(name, (None, None))
         for side, way in zip(pair, ("up", "down"), strict=True):
             own = by_role.get(f"{process.name}, {name} {way}", nominal)
+            if len(own.values) != len(nominal.values):
+                raise InputError(
+                    f"Process '{process.name}' has {len(nominal.values)} bins, but its variation "
+                    f"'{name}' has {len(own.values)}. Fill them on one axis."
+                )
             sides.append(scaled_to_yield(own, (side or {}).get("total", process.total)))
         if pair[0] and not pair[1]:  # mirrored as a Simulation does: a total by its ratio
             is_own = "events" in pair[0]

@@ -29,6 +29,18 @@ def likelihood_of(model: Model) -> Likelihood:
     return ShapeLikelihood(**vars(plain), response=Response.of(model))
 
 
+def interpolations(model: Model) -> list[Likelihood]:
+    """pyhf's likelihood and, if variations change shapes, that in which they scale each bin.
+
+    Three templates do not say whether a bin changes linearly or by a factor. After a large pull the
+    difference can look like a signal, so a discovery has to contradict both.
+    """
+    linear = likelihood_of(model)
+    if isinstance(linear, ShapeLikelihood) and linear.response.changes_shapes:
+        return [linear, replace(linear, response=Response.of(model, geometric=True))]
+    return [linear]
+
+
 class Slope(NamedTuple):
     """-2 ln L, and the gradient and information of -ln L: in the nuisances, then the strength."""
 

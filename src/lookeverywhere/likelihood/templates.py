@@ -100,8 +100,7 @@ def build_model(
         signal_variations=signal_variations,
     )
     is_noisy = simulation_statistics and signal.any() and model.excess_variance.any()
-    # Beside an exact background even a little noise counts, or the limit would be called exact.
-    if is_noisy and (not model.simulation_statistics or model.signal_noise_matters()):
+    if is_noisy and any(x.needs_signal_noise() for x in (model, replace(model, observed=None))):
         return replace(model, signal_statistics=True)
     return model
 

@@ -67,12 +67,13 @@ def _modifiers(events: Floats, variations: Sequence[Variation], part: slice) -> 
     for one in variations:
         sides = np.array([one.up[part], one.down[part]])
         factors = sides.sum(1) / (nominal.sum() or math.inf)
-        if (factors > 0).all():
-            sides /= factors[:, None]
-            if not np.allclose(factors, 1, 1e-12, 0):
-                hi, lo = factors.tolist()
-                found.append(modifier(one.name, "normsys", {"hi": hi, "lo": lo}))
-        if not np.allclose(sides, nominal, 1e-9, 0):
+        factors = factors if (factors > 0).all() else np.ones(2)
+        sides /= factors[:, None]
+        has_shape = not np.allclose(sides, nominal, 1e-9, 0)
+        if not (has_shape and np.allclose(factors, 1, 1e-12, 0)):
+            hi, lo = factors.tolist()
+            found.append(modifier(one.name, "normsys", {"hi": hi, "lo": lo}))
+        if has_shape:
             hi, lo = sides.tolist()
             found.append(modifier(one.name, "histosys", {"hi_data": hi, "lo_data": lo}))
     return found
@@ -89,14 +90,21 @@ class Response:
     size: int  # of pyhf's tensors, for one set of values
 
     @classmethod
-    def of(cls, model: Model) -> Self:
+    def of(cls, model: Model, geometric: bool = False) -> Self:
+        """`geometric` makes each bin a channel, in which every variation is a factor."""
+        bins = {str(place): slice(place, place + 1) for place in range(len(model.background))}
         channels = [
             {"name": name, "samples": background_samples(model, x) + signal_samples(model, x)}
-            for name, x in model.parts.items()
+            for name, x in (bins if geometric else model.parts).items()
         ]
         names = tuple(one.name for one in model.processes)
         size = len(model.nuisances) * (len(names) + 1) * len(model.background)
         return cls(json.dumps(channels), model.nuisances, names, model.background, size)
+
+    @property
+    def changes_shapes(self) -> bool:
+        samples = (one for channel in json.loads(self.specification) for one in channel["samples"])
+        return any(x["type"] == "histosys" for one in samples for x in one["modifiers"])
 
     def at(self, values: Floats) -> tuple[Floats, Floats]:
         """Each background (on the last axis but one) and the signal, for any number of values."""

@@ -152,7 +152,7 @@ def _llr_density(test: SimpleTest, means: Floats, threshold: float) -> tuple[Flo
 
 
 def _luminosity(result: SignificanceResult, ax: "Axes") -> None:
-    templates = Model.of(result.templates)
+    templates = Model.of(result.templates).before_data()
     reachable = [factor for factor in result.luminosity_factors.values() if factor < 100]
     factors = np.linspace(0, np.sqrt(1.15 * max([1.3, *reachable])), 41)[1:] ** 2
     luminosities = factors * (result.luminosity or 1)

@@ -114,6 +114,10 @@ def _costs(result: SignificanceResult) -> dict[str, str]:
         )
     if cost := result.costs.get("signal_statistics"):
         facts["Noise in the signal"] = f"allowed for in each bin. {_price(result, cost)}"
+    if cost := result.costs.get("geometric_variations"):
+        facts["Large variations"] = (
+            f"may act on each bin as a factor, not only linearly as in pyhf. {_price(result, cost)}"
+        )
     return facts
 
 
@@ -132,7 +136,8 @@ def _price(result: SignificanceResult, cost: Cost) -> str:
         return "That leaves the expected significance as it is."
     files = result.sources.get(cost.sample)
     sample = f"{cost.sample} ({files[0]})" if files and len(files) == 1 else cost.sample
-    return f"That takes {', and '.join(changes)}. To lose less, simulate more of {sample}."
+    advice = f" To lose less, simulate more of {sample}." if sample else ""
+    return f"That takes {', and '.join(changes)}.{advice}"
 
 
 def _simulated(result: SignificanceResult) -> float:

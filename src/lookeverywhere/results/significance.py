@@ -265,7 +265,7 @@ class Cost:
     Attributes
     ----------
     sample : str
-        The role of the sample of which more should be simulated.
+        The role of the sample of which more should be simulated; empty if that would not help.
     expected_significance : float
         The median significance under H1.
     raw_log_pvalue : float or None
@@ -321,8 +321,8 @@ class SignificanceResult(HasPValue, Result):
     templates : Templates
         The edges, yields and variances of the bins.
     costs : dict of Cost
-        The result without the allowance for ``missed_events``, and without ``signal_statistics``.
-        Each is there only if it makes a difference.
+        The result without the allowance for ``missed_events``, ``signal_statistics`` or
+        ``geometric_variations``. Each is there only if it makes a difference.
     pulls : tuple of Pull
         The named nuisances, fitted with a free signal strength; to the Asimov data of H1 if no
         events were observed. A `cost` is in sqrt(q0) of the same data.
