@@ -124,16 +124,18 @@ def _rates(pvalues):
     return [f"{100 * np.mean(np.array(pvalues) <= level):.1f}" for level in LEVELS]
 
 
-def null_rates(count=600):
+def _pvalues(case, count):
     rng = np.random.default_rng(0)
-    rows = (
-        (name, *_rates([case.pvalue(rng) for _ in range(count)])) for name, case in CASES.items()
-    )
+    return [case.pvalue(rng) for _ in range(count)]
+
+
+def null_rates(count=300):
+    rows = ((name, *_rates(_pvalues(case, count))) for name, case in CASES.items())
     header = "Case", *(f"p <= {level}" for level in LEVELS)
     print_table(f"Per cent of {count} null experiments", header, rows)
 
 
-def coverage(count=200):
+def coverage(count=100):
     rng = np.random.default_rng(0)
     rows = (
         (name, f"{100 * np.mean([case.is_excluded(rng) for _ in range(count)]):.1f}")
@@ -142,7 +144,7 @@ def coverage(count=200):
     print_table(f"Per cent of {count} true signals excluded at 95 %", ("Case", "Excluded"), rows)
 
 
-def from_events(count=100):
+def from_events(count=50):
     """The whole verb, with its default bins, on the analysis of likelihood_shapes.py."""
     rng = np.random.default_rng(0)
     names = {

@@ -176,6 +176,13 @@ def test_variations_without_an_effect_and_targets_out_of_reach_do_no_harm():
     assert hopeless.luminosity_factors == {"3": np.inf, "5": np.inf}
 
 
+def test_an_array_of_scores_is_rounded_like_the_observed_column():
+    background, signal = (
+        le.Process(x.score.to_numpy(), name=n, total=9) for n, x in [("a", TOP), ("b", SIGNAL)]
+    )
+    assert "coarser grid" in run(background, signal, observed=DATA[["score"]].round(2)).notes[0]
+
+
 def test_the_command_reads_a_prediction_and_reports_pulls(tmp_path, command):
     for name, table in {"top": TOP, "signal": SIGNAL, "data": DATA}.items():
         table.to_parquet(tmp_path / f"{name}.parquet")
@@ -206,6 +213,16 @@ def test_the_command_reads_a_prediction_and_reports_pulls(tmp_path, command):
         (top(variations={"jes": ({"features": {"pt": "pt*1.03"}}, None)}), {}, "no effect"),
         (top(variations={"mu": ({"total": 310}, None)}), {}, "Rename"),
         (top(total=None), {}, "Give as total"),
+        (top(), {"luminosity_uncertainty": 1.7}, "give 0.017"),
+        (top(), {"observed": pd.concat([DATA, DATA])}, "2 times"),
+        (top(), {"channels": {"low": "score < 0.001"}}, "No event of the signal"),
+        (
+            top(
+                total=None, weight="0.06", variations={"x": ({"events": TOP, "weight": "1"}, None)}
+            ),
+            {},
+            "17 times",
+        ),
         (top(name="signal"), {}, "its own name"),
     ],
 )

@@ -37,7 +37,10 @@ def _is_channel(name: Any, selection: Any) -> bool:
 
 def channel_features(channels: Mapping[str, str]) -> list[str]:
     """Read beside the score, so that a variation moves events from one channel to another."""
-    return [f"channel_{place}=({text}) != 0" for place, text in enumerate(channels.values())]
+    return [
+        f"channel_{name if name.isascii() and name.isidentifier() else place}=({text}) != 0"
+        for place, (name, text) in enumerate(channels.items())
+    ]
 
 
 def by_channel(events: Events, channels: Mapping[str, str]) -> list[Scores]:

@@ -1,6 +1,7 @@
 """The statistic T = sum of w_i n_i that limits use where the asymptotic formulae fail."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,6 +33,7 @@ class CountingTest:
         self.weights = weights - slopes @ mimicked(weights, variance, slopes)
         self.shifts = self.weights @ effects  # of T: from the background, and from a unit signal
         self.own_variance = likelihood.bin_variance - background
+        self.is_signal_known = errors is None and not self.shifts[1].any()
         second, third = ((background + signal) @ np.abs(self.weights) ** k for k in (2, 3))
         self.effective_events = float(second**3 / third**2)
         # Named nuisances smooth T, and the more so, the better the asymptotic formulae hold.
@@ -63,6 +65,13 @@ class CountingTest:
 
     def _overdispersion(self, mu: Floats) -> Floats:
         """The variance of each count, beyond Poisson's, that gives T the right one."""
+        return self._at_no_signal if self.is_signal_known else self._with_signal(mu)
+
+    @cached_property
+    def _at_no_signal(self) -> Floats:
+        return self._with_signal(np.zeros(1))
+
+    def _with_signal(self, mu: Floats) -> Floats:
         of_background, of_signal = self.shifts
         total = ((of_background + mu * of_signal) ** 2).sum(-1, keepdims=True)
         shares = self.background + mu * np.abs(self.signal) * of_signal.any()

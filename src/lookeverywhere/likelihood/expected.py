@@ -11,7 +11,8 @@ from lookeverywhere.likelihood.convolution import Counts, saddlepoint
 from lookeverywhere.likelihood.counting import CountingTest
 from lookeverywhere.likelihood.model import Model
 from lookeverywhere.likelihood.profile import Likelihood
-from lookeverywhere.likelihood.shapes import interpolations, likelihood_of
+from lookeverywhere.likelihood.shapes import ShapeLikelihood, interpolations
+from lookeverywhere.likelihood.workspace import Response
 from lookeverywhere.results.significance import CLOSED_GAP
 from lookeverywhere.stats.roots import solve
 
@@ -26,13 +27,9 @@ def asimov_significance(
     more_data, more_simulated = np.expand_dims(luminosity, -1), np.expand_dims(simulation, -1)
     background, signal = model.background * more_data, model.signal * more_data
     simulated = model.constraints(more_simulated) if model.simulation_statistics else None
-    scaled = replace(
-        likelihood_of(model),
-        background=background,
-        signal=signal,
-        simulated=simulated,
-        most_strength=math.inf,
-    )
+    scaled = Likelihood(background, signal, simulated, math.log1p(model.background_uncertainty))
+    if model.has_variations:
+        scaled = ShapeLikelihood(**vars(scaled), response=Response.of(model))
     q0 = scaled.asimov_q0()
     if model.signal_statistics or (model.alternative == "replacement" and simulated is not None):
         # Subtract the q0 that the noise of the simulated signal would give by itself.

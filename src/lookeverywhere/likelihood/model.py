@@ -44,15 +44,17 @@ class Model(Templates):
         return Templates(**{field.name: getattr(self, field.name) for field in fields(self)})
 
     def without_missed_events(self) -> Self:
+        if not self.missed_variance.any():
+            return self
         processes = (replace(x, missed_weights=0 * x.missed_weights) for x in self.backgrounds)
         return replace(self, backgrounds=tuple(processes))
 
     def before_data(self) -> Self:
         """For expected results. An excess can make the signal's noise matter to the limit alone."""
+        if self.observed is None or not self.signal_statistics:
+            return self
         blind = replace(self, observed=None)
-        return replace(
-            blind, signal_statistics=self.signal_statistics and blind.needs_signal_noise()
-        )
+        return replace(blind, signal_statistics=blind.needs_signal_noise())
 
     def at_luminosity(self, factor: float) -> Self:
         """The same simulated events, each standing for `factor` times as many."""
@@ -126,6 +128,9 @@ class Model(Templates):
     @cached_property
     def effects(self) -> Floats:
         """The events that each nuisance (last axis) adds to the background, and to the signal."""
+        if not self.has_variations:  # only a shortcut
+            slopes = [math.log1p(self.background_uncertainty)] * bool(self.background_uncertainty)
+            return np.multiply.outer([self.background, 0 * self.signal], slopes)
         places = {name: place for place, name in enumerate(self.nuisances)}
         effects = np.zeros((2, len(self.background), len(places)))
         samples = [(0, one.events, one.variations) for one in self.processes]

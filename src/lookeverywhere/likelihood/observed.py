@@ -58,8 +58,10 @@ def _with_variations(
 
     T is blind to the nuisances only to first order. q0 follows them exactly, but needs many events.
     """
-    test = _Test(model, observed, null, _fitted_variations(model, likelihood, observed))
-    q0 = float(likelihood.q0(likelihood.data(observed)))
+    data = likelihood.data(observed)
+    (point, without), (_, best) = (likelihood.lowest(data, strength) for strength in (0.0, None))
+    test = _Test(model, observed, null, _fitted_variations(model, likelihood, point[:-1]))
+    q0 = max(float(without.deviance - best.deviance), 0)
     return max(test.log_pvalue(), float(special.log_ndtr(-math.sqrt(q0))))
 
 
@@ -75,8 +77,12 @@ class _Pulled:
 def _fitted_normalisation(model: Model, observed: Floats, null: _Null) -> _Pulled:
     spread = math.hypot(math.log1p(model.background_uncertainty), _scaling_noise(model))
     slopes = np.full((len(observed), int(spread > 0)), spread)
+
+    def log_scales(values: Floats) -> Floats:
+        return values @ slopes.T
+
     if not spread:
-        return _Pulled(np.zeros(0), slopes.dot, slopes)
+        return _Pulled(np.zeros(0), log_scales, slopes)
     unit = math.sqrt(1 + spread**2 * null(0.0).variance.sum())
     missed = np.sqrt(model.missed_variance)
 
@@ -87,16 +93,17 @@ def _fitted_normalisation(model: Model, observed: Floats, null: _Null) -> _Pulle
         excess = -np.minimum(observed - counts.mean, most).sum()
         return np.arcsinh((spread * excess + theta) / unit)
 
-    return _Pulled(solve(gradient, 0.0, slope=unit, tolerance=1e-6)[None], slopes.dot, slopes)
+    return _Pulled(solve(gradient, 0.0, slope=unit, tolerance=1e-6)[None], log_scales, slopes)
 
 
-def _fitted_variations(model: Model, likelihood: ShapeLikelihood, observed: Floats) -> _Pulled:
+def _fitted_variations(model: Model, likelihood: ShapeLikelihood, theta: Floats) -> _Pulled:
     """The noise of the scaling is one more nuisance, the last, which is too small to fit."""
-    theta, noise = likelihood.lowest(likelihood.data(observed), 0.0)[0][:-1], _scaling_noise(model)
+    noise = _scaling_noise(model)
     (background, _), (slopes, _) = likelihood.with_derivatives(theta)
 
     def log_scales(values: Floats) -> Floats:
-        return np.log(likelihood.yields(values[:-1])[0] / model.background) + noise * values[-1]
+        varied = likelihood.yields(values[..., :-1])[0]
+        return np.log(varied / model.background) + noise * values[..., -1:]
 
     slopes = np.pad(slopes / background[:, None], ((0, 0), (0, 1)), constant_values=noise)
     return _Pulled(np.append(theta, 0), log_scales, slopes)
@@ -135,7 +142,7 @@ class _Test:
     def _averaged(self, centre: Floats, way: Floats, pull: float) -> float:
         """Too few events to measure that combination: average over its uncertainty."""
         weights, nodes = self._blinded(centre)[1], max(pull, 0) + _THETA_NODES
-        nulls = (self.null(self.pulled.log_scales(centre + node * way)) for node in nodes)
+        nulls = map(self.null, self.pulled.log_scales(centre + np.outer(nodes, way)))
         tails = [log_tail(*self._terms(counts, weights)) for counts in nulls]
         log_masses = -(nodes**2) / 2 - special.logsumexp(-(_THETA_NODES**2) / 2)
         return float(special.logsumexp(tails + log_masses))

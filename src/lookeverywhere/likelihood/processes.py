@@ -38,6 +38,8 @@ from lookeverywhere.samples.rounding import on_common_grids
 from lookeverywhere.samples.simulation import Simulation
 from lookeverywhere.samples.weights import mentions
 
+_LARGEST_FACTOR = 3.0
+
 
 def resolve_roles(background: Any, signal: Any, prediction: Any) -> tuple[Any, Any]:
     """The background and the signal, each as processes if it is described as such."""
@@ -160,11 +162,16 @@ def _scores(processes: list[Process], channels: Mapping[str, str], reading: Read
         raise InputError("The templates are scores, so give the observed events as scores too.")
     sources = {f"process {one.name}": (one.events, one.weight) for one in processes}
     columns = score_columns(sources | reading.seen, reading.score)
+    named = next((column for column in columns if column and column != "x0"), "x0")
     selections, simulations = channel_features(channels), list[Simulation]()
     for process, column in zip(processes, columns, strict=False):
         _check_moves(process, " ".join([column or "", reading.where or "", *channels.values()]))
 
-    def read(adjust: Adjust) -> list[Events]:
+    def read(by_name: Adjust) -> list[Events]:
+        def adjust(role: str, name: str, values: Any) -> Any:
+            """The scores share a grid, though an array's have no name."""
+            return by_name(role, named if name == "x0" and name in columns else name, values)
+
         simulations[:] = [
             Simulation(process, [column or "", *selections], reading.where, adjust)
             for process, column in zip(processes, columns, strict=False)
@@ -184,6 +191,9 @@ def _scores(processes: list[Process], channels: Mapping[str, str], reading: Read
                 f"Process '{one.process.name}' has no weights. Give as total the number of events "
                 "that it stands for."
             )
+        for other in one.others:
+            if other.process.total is None:
+                _check_scale(one.process, *(x.each_weight.sum() for x in (other.at({}), nominal)))
         varied = {
             name: (
                 by_channel(one.at({name: 1}), channels),
@@ -192,6 +202,8 @@ def _scores(processes: list[Process], channels: Mapping[str, str], reading: Read
             for name in one.process.nuisances
         }
         samples.append((by_channel(nominal, channels), {**varied}))
+    if not any(isinstance(x, Scores) and len(x.values) for x in samples[-1][0]):
+        raise InputError("No event of the signal is selected. Check where and the channels.")
     if not reading.seen:
         return samples, [None] * max(len(channels), 1)
     if len(data := events[-1]) >= FEWEST_EVENTS:
@@ -215,6 +227,15 @@ def _check_moves(process: Process, used: str) -> None:
                     "which neither the score nor a selection depends, so it would have no effect. "
                     "Score the varied events, and add that column, as features.score = 'score_up'."
                 )
+
+
+def _check_scale(process: Process, varied: float, nominal: float) -> None:
+    """A sample that was not scaled like the nominal one would let its nuisance hide a signal."""
+    if nominal > 0 and not 1 / _LARGEST_FACTOR <= varied / nominal <= _LARGEST_FACTOR:
+        raise InputError(
+            f"A variation of '{process.name}' has {varied / nominal:.2g} times its yield. Scale "
+            "both alike, or give the total of the process or of that side."
+        )
 
 
 def _histograms(processes: list[Process], reading: Reading) -> _Read:
@@ -250,7 +271,10 @@ def _varied_histograms(process: Process, by_role: Mapping[str, Histogram]) -> _S
                     f"Process '{process.name}' has {len(nominal.values)} bins, but its variation "
                     f"'{name}' has {len(own.values)}. Fill them on one axis."
                 )
-            sides.append(scaled_to_yield(own, (side or {}).get("total", process.total)))
+            total = (side or {}).get("total", process.total)
+            if total is None and own is not nominal:
+                _check_scale(process, own.values.sum(), nominal.values.sum())
+            sides.append(scaled_to_yield(own, total))
         if pair[0] and not pair[1]:  # mirrored as a Simulation does: a total by its ratio
             is_own = "events" in pair[0]
             ratio = nominal.values.sum() / sides[0].values.sum()

@@ -15,6 +15,7 @@ from lookeverywhere.files.reader import Adjust, column_names
 from lookeverywhere.files.sources import paths_of, source_name
 from lookeverywhere.files.table import listing
 from lookeverywhere.likelihood.binning import Scores
+from lookeverywhere.samples.copies import refuse_repeated_scores
 from lookeverywhere.samples.reading import load_samples
 from lookeverywhere.samples.rounding import on_common_grids
 
@@ -83,6 +84,7 @@ def read_observed(
             f"{name} has weights, but observed events are counted. If each counts once, give "
             "--observed-weight 1 (observed_weight=1)."
         )
+    refuse_repeated_scores(name, next(iter(events.columns.values())))
     return replace(events, weights=None)
 
 

@@ -66,6 +66,9 @@ class ShapeLikelihood(Likelihood):
     def best_strength(self, data: Data) -> Floats:
         return self.lowest(data, None)[0][..., -1]
 
+    def q0(self, data: Data) -> Floats:
+        return np.maximum(self.deviance(data, 0.0) - self.lowest(data, None)[1].deviance, 0)
+
     def at_best_fit(self, observed: Floats) -> Likelihood:
         background, signal = self.yields(self.lowest(self.data(observed), None)[0][:-1])
         return self._rescaled(background, signal)

@@ -64,7 +64,7 @@ def build_model(
     parts = _channel_bins(by_channel, bins, cut, alternative, notes)
     binned, signal_is_high = _in_a_row([*parts.values()])
     *described, signal_described = first.descriptions
-    *variations, signal_variations = _variations(first, binned, luminosity_uncertainty)
+    *variations, signal_variations = _variations(first, binned, luminosity_uncertainty, notes)
     values, variances, cubes = binned.backgrounds.sum(1)
     total = Histogram(values, variances, cubes, None)
     signal, signal_variance, observed = binned.others
@@ -100,7 +100,8 @@ def build_model(
         signal_variations=signal_variations,
     )
     is_noisy = simulation_statistics and signal.any() and model.excess_variance.any()
-    if is_noisy and any(x.needs_signal_noise() for x in (model, replace(model, observed=None))):
+    views = [model] if model.observed is None else [model, replace(model, observed=None)]
+    if is_noisy and any(one.needs_signal_noise() for one in views):
         return replace(model, signal_statistics=True)
     return model
 
@@ -153,7 +154,9 @@ def _in_a_row(parts: list[tuple[_Bins, bool]]) -> tuple[_Bins, bool]:
     return _Bins(np.arange(size + 1.0), *joined), parts[0][1]
 
 
-def _variations(inputs: Inputs, binned: _Bins, luminosity: float) -> list[tuple[Variation, ...]]:
+def _variations(
+    inputs: Inputs, binned: _Bins, luminosity: float, notes: list[str]
+) -> list[tuple[Variation, ...]]:
     """Of each background and of the signal. Their variances in `binned` grow where they must."""
     sides, found = iter(binned.varied.swapaxes(0, 1)), []
     samples = [*binned.backgrounds[:2].swapaxes(0, 1), binned.others[:2]]
@@ -163,6 +166,11 @@ def _variations(inputs: Inputs, binned: _Bins, luminosity: float) -> list[tuple[
         pairs = {name: (next(sides), next(sides)) for name in described.varied}
         # Pulled to a sample of its own, the process is known only as well as that sample.
         for name, place in described.independent:
+            if pairs[name][place][1].sum() > 2 * variance.sum():
+                notes.append(
+                    f"The sample for '{name}' is smaller than that of {described.name}, so its "
+                    "statistics count instead. To lose less, simulate more of it."
+                )
             np.maximum(variance, pairs[name][place][1], out=variance)
         own = (Variation(name=name, up=up[0], down=down[0]) for name, (up, down) in pairs.items())
         found.append((*own, *rate_variation(LUMINOSITY, events, luminosity)))

@@ -21,6 +21,7 @@ _LOG_SPIKE = math.log(1e-4)  # copies of one row that are this unlikely could pa
 _SMALLEST_SPIKE = 5
 _CONTINUOUS_SHARE = 0.02  # of rows that both samples have
 _FEWEST_VALUES = 10
+_HIGHEST_SCORES = 2000
 _REMEDY = (
     "Copies fake an excess. Remove the duplicates; for a resampled sample, give the original "
     "events with weights."
@@ -91,6 +92,14 @@ def _all_repeated(counts: Ints) -> str | None:
     if (times := np.gcd.reduce(counts)) > 1 and np.count_nonzero(counts) >= 2 * _FEWEST_VALUES:
         return f"every row appears {times} times, or a multiple of that"
     return None
+
+
+def refuse_repeated_scores(source: str, scores: Array) -> None:
+    """Scores may tie, so only a sample that was repeated as a whole shows. Its top is enough."""
+    rank = max(len(scores) - _HIGHEST_SCORES, 0)
+    highest = scores[scores > np.partition(scores, rank)[rank]] if rank else scores
+    if found := _all_repeated(np.unique(highest, return_counts=True)[1]):
+        raise InputError(f"{source}: {found}. {_REMEDY}")
 
 
 def refuse_copies(samples: Sequence[Events]) -> None:

@@ -320,9 +320,10 @@ def _checked_cut(cut: object) -> float | None:
 
 def _checked_uncertainties(**given: float) -> dict[str, float]:
     for option, value in given.items():
-        if check_positive(option, value, or_zero=True) > 2:
+        most = 0.5 if option == "luminosity_uncertainty" else 2  # 1.7 is meant in per cent
+        if check_positive(option, value, or_zero=True) > most:
             raise InputError(
-                f"{option} is a fraction of at most 2: for {value:g} %, give {value / 100:g}."
+                f"{option} is a fraction of at most {most}: for {value:g} %, give {value / 100:g}."
             )
     return {option: float(value) for option, value in given.items()}
 
