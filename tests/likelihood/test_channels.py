@@ -81,8 +81,17 @@ def test_a_large_pull_that_acts_as_a_factor_is_no_discovery():
     observed = np.rint(nominal * factors**2.5)
     result = le.significance(background, np.arange(8.0) ** 2, observed=observed, histograms=True)
     assert result.significance < 1 < 3 < result.fit.asymptotic_significance
-    assert result.costs["geometric_variations"].raw_log_pvalue < stats.norm.logsf(3)
-    assert "Large variations" in str(result)
+    assert result.costs["large_pulls"].raw_log_pvalue < stats.norm.logsf(3)
+    assert "If pulled far" in str(result)
+
+
+def test_a_large_pull_multiplies_the_noise_of_a_variations_own_sample():
+    """The sample shows no shift, to +-300 events. The chance of 1,500 is that of x y > 5."""
+    nominal, other = ({"n": [1e5, 2e3], "variance": [1.0, variance]} for variance in (1.0, 9e4))
+    background = le.Process(nominal, variations={"shower": ({"events": other}, None)})
+    result = le.significance(background, [0, 1500.0], observed=[1e5, 3500], histograms=True)
+    x, y, z = np.random.default_rng(0).normal(size=(3, 400_000))
+    assert result.pvalue > np.mean(300 * x * y + 45 * z > 1500) > 5e-4
 
 
 def test_channels_without_nuisances_keep_the_exact_test():

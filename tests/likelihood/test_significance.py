@@ -186,7 +186,13 @@ def test_command_matches_the_function_and_saves_everything(command, tmp_path):
     assert loaded.to_dict() == printed
     assert loaded.limit == result.limit
     assert json.loads(export.read_text()) == loaded.to_pyhf()
-    assert {path.stem for path in out.glob("*.pdf")} == {"scores", "bins", "llr", "luminosity"}
+    assert {path.stem for path in out.glob("*.pdf")} == {
+        "scores",
+        "bins",
+        "llr",
+        "luminosity",
+        "stack-1",
+    }
     again = command("significance", *arguments, "--export", export)
     assert (again.status, "exists" in again.stderr) == (2, True)
 

@@ -42,7 +42,7 @@ def analyse(
     llr, plain = _llr(test, model), baselines(model.background, model.signal)
     # The exact median of the simple test, reduced as the nuisances reduce the Asimov value.
     to_median = llr.expected / plain["binned_asimov"] if has_signal else 0.0
-    share = expected.geometric_share(blind)
+    share = expected.share_after_large_pulls(blind)
     with_nuisances = float(expected.asimov_significance(blind))
     may_miss = model.missed_variance.any()
     median = to_median * (expected.with_allowances(blind) if may_miss else with_nuisances)
@@ -71,7 +71,7 @@ def analyse(
         toys=run_toys(runner, toys, test, likelihood, observed) if toys else None,
         templates=model.record(),
         costs=_costs(model, share * median, share * to_median, confidence_level)
-        | _geometric_cost(model, median, share, log_pvalue),
+        | _cost_of_large_pulls(model, median, share, log_pvalue),
         pulls=pulls,
         stacks=stacks,
         notes=_cautions(model),
@@ -128,18 +128,16 @@ def _costs(model: Model, median: float, to_median: float, level: float | None) -
     return costs
 
 
-def _geometric_cost(
+def _cost_of_large_pulls(
     model: Model, linear: float, share: float, log_pvalue: float | None
 ) -> dict[str, Cost]:
     if not model.has_variations:
         return {}
     seen = model.observed
-    raw = None if seen is None else observed_pvalue(model, seen, geometric=False)[0]
+    raw = None if seen is None else observed_pvalue(model, seen, large_pulls=False)[0]
     if share > 1 - _NEGLIGIBLE_COST and (raw or 0) > (log_pvalue or 0) - 0.05:
         return {}
-    return {
-        "geometric_variations": Cost(sample="", expected_significance=linear, raw_log_pvalue=raw)
-    }
+    return {"large_pulls": Cost(sample="", expected_significance=linear, raw_log_pvalue=raw)}
 
 
 def _cautions(model: Model) -> tuple[str, ...]:

@@ -59,12 +59,14 @@ def with_allowances(model: Model) -> float:
     return min(plain, allowed * max(plain / without, 1)) if without else plain
 
 
-def geometric_share(model: Model) -> float:
-    """What is left of the Asimov value if variations may also act as factors."""
-    if not model.has_variations:
-        return 1.0
-    q0 = [float(one.asimov_q0()) for one in interpolations(model)]
-    return math.sqrt(max(min(q0), 0) / q0[0]) if q0[0] > 0 else 1.0
+def share_after_large_pulls(model: Model) -> float:
+    """What is left of the Asimov value with the allowances that the observed p-value makes."""
+
+    def significance(model: Model, ways: int = 2) -> float:
+        return math.sqrt(max(min(float(x.asimov_q0()) for x in interpolations(model)[:ways]), 0))
+
+    linear = significance(model, 1) if model.has_variations else 0
+    return model.least_significance(significance) / linear if linear else 1.0
 
 
 def known_significance(model: Model, luminosity: ArrayLike, shift: ArrayLike) -> Floats:

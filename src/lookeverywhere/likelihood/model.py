@@ -1,6 +1,7 @@
 """The binned model of `significance`: what follows from the templates' numbers."""
 
 import math
+from collections.abc import Callable
 from dataclasses import fields, replace
 from functools import cached_property
 from typing import Self
@@ -14,6 +15,7 @@ from lookeverywhere.results.significance import BackgroundTemplate, Templates, V
 
 _MOST_SIMULATED = 1e10  # a bin with more effective events than this is as good as known
 _NEGLIGIBLE_SHIFT = 0.04  # in sigma
+_LARGE_PULLS = (1.5, 2, 3, 4, 6)
 NORMALISATION = "normalisation"  # the nuisance of `background_uncertainty`
 LUMINOSITY = "luminosity"
 
@@ -56,11 +58,33 @@ class Model(Templates):
         blind = replace(self, observed=None)
         return replace(blind, signal_statistics=blind.needs_signal_noise())
 
+    def least_significance(self, significance_of: Callable[[Self], float]) -> float:
+        """A pull of k multiplies the noise of a variation's own sample by k, at a cost of k^2."""
+        least = significance_of(self)
+        every = (x.variance for one in self.backgrounds for x in one.variations)
+        noises = [variance for variance in every if variance is not None]
+        for extra in np.square(_LARGE_PULLS) - 1:
+            if not (noises and self.simulation_statistics and least > math.sqrt(extra)):
+                break
+            pulled = replace(
+                self, background_variance=self.background_variance + extra * sum(noises)
+            )
+            least = min(least, math.sqrt(max(significance_of(pulled), 0) ** 2 + extra))
+        return least
+
     def at_luminosity(self, factor: float) -> Self:
         """The same simulated events, each standing for `factor` times as many."""
 
         def scaled(variations: tuple[Variation, ...]) -> tuple[Variation, ...]:
-            return tuple(replace(x, up=factor * x.up, down=factor * x.down) for x in variations)
+            return tuple(
+                Variation(
+                    name=x.name,
+                    up=factor * x.up,
+                    down=factor * x.down,
+                    variance=None if x.variance is None else factor**2 * x.variance,
+                )
+                for x in variations
+            )
 
         processes = tuple(
             replace(

@@ -19,6 +19,7 @@ from lookeverywhere.likelihood.model import Model, mimicked
 from lookeverywhere.likelihood.shapes import ShapeLikelihood, interpolations, likelihood_of
 from lookeverywhere.results.pvalue import Kind
 from lookeverywhere.stats.roots import solve
+from lookeverywhere.stats.tails import significance_of
 
 _THETA_NODES = 0.7 * np.arange(-8, 9)
 _GAUSSIAN_COUNT = 1e10  # a Poisson count with this mean stands in for a Gaussian measurement
@@ -28,17 +29,21 @@ _Null = Callable[
 ]  # the counts under H0, given ln of the background's scale
 
 
-def observed_pvalue(model: Model, observed: Floats, geometric: bool = True) -> tuple[float, Kind]:
+def observed_pvalue(model: Model, observed: Floats, large_pulls: bool = True) -> tuple[float, Kind]:
     """ln p of the observed counts under H0, with all of the templates' nuisances."""
     if not model.signal.any():
         return 0.0, "exact"
-    null = _null_counts(model, observed)
     if model.has_variations:
-        ways = interpolations(replace(model, signal_statistics=False))[: 1 + geometric]
-        shaped = (one for one in ways if isinstance(one, ShapeLikelihood))
-        log_pvalue = max(_with_variations(model, one, observed, null) for one in shaped)
-        is_shared = True
+
+        def significance(model: Model) -> float:
+            ways = interpolations(replace(model, signal_statistics=False))[: 1 + large_pulls]
+            shaped = (one for one in ways if isinstance(one, ShapeLikelihood))
+            return float(significance_of(max(_with_variations(model, x, observed) for x in shaped)))
+
+        least = model.least_significance(significance) if large_pulls else significance(model)
+        log_pvalue, is_shared = float(special.log_ndtr(-least)), True
     else:
+        null = _null_counts(model, observed)
         pulled = _fitted_normalisation(model, observed, null)
         log_pvalue = _Test(model, observed, null, pulled).log_pvalue()
         is_shared = bool(pulled.theta.size)
@@ -51,18 +56,17 @@ def observed_pvalue(model: Model, observed: Floats, geometric: bool = True) -> t
     return log_pvalue, "exact" if is_exact else "asymptotic"
 
 
-def _with_variations(
-    model: Model, likelihood: ShapeLikelihood, observed: Floats, null: _Null
-) -> float:
+def _with_variations(model: Model, likelihood: ShapeLikelihood, observed: Floats) -> float:
     """The larger of two p-values, since each has its own way of being too small.
 
     T is blind to the nuisances only to first order. q0 follows them exactly, but needs many events.
     """
     data = likelihood.data(observed)
     (point, without), (_, best) = (likelihood.lowest(data, strength) for strength in (0.0, None))
-    test = _Test(model, observed, null, _fitted_variations(model, likelihood, point[:-1]))
+    pulled = _fitted_variations(model, likelihood, point[:-1])
+    test = _Test(model, observed, _null_counts(model, observed), pulled)
     q0 = max(float(without.deviance - best.deviance), 0)
-    return max(test.log_pvalue(), float(special.log_ndtr(-math.sqrt(q0))))
+    return max(min(test.log_pvalue(), 0), float(special.log_ndtr(-math.sqrt(q0))))
 
 
 @dataclass(frozen=True)

@@ -164,6 +164,7 @@ def _variations(
         if luminosity and LUMINOSITY in described.varied:
             raise InputError(f"'{described.name}' varies '{LUMINOSITY}' already. Give it once.")
         pairs = {name: (next(sides), next(sides)) for name in described.varied}
+        noise = {name: variance + pairs[name][place][1] for name, place in described.independent}
         # Pulled to a sample of its own, the process is known only as well as that sample.
         for name, place in described.independent:
             if pairs[name][place][1].sum() > 2 * variance.sum():
@@ -172,7 +173,10 @@ def _variations(
                     "statistics count instead. To lose less, simulate more of it."
                 )
             np.maximum(variance, pairs[name][place][1], out=variance)
-        own = (Variation(name=name, up=up[0], down=down[0]) for name, (up, down) in pairs.items())
+        own = (
+            Variation(name=name, up=up[0], down=down[0], variance=noise.get(name))
+            for name, (up, down) in pairs.items()
+        )
         found.append((*own, *rate_variation(LUMINOSITY, events, luminosity)))
     return found
 

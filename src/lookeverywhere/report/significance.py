@@ -47,7 +47,7 @@ def panels(result: SignificanceResult) -> list[Panel]:
             _luminosity,
         )
     own = [Panel(name, caption, partial(draw, result)) for name, (caption, draw) in plots.items()]
-    return prediction_panels(result.stacks, result.pulls) + own
+    return own + prediction_panels(result.stacks, result.pulls)
 
 
 def _scores(result: SignificanceResult, ax: "Axes") -> None:

@@ -114,9 +114,10 @@ def _costs(result: SignificanceResult) -> dict[str, str]:
         )
     if cost := result.costs.get("signal_statistics"):
         facts["Noise in the signal"] = f"allowed for in each bin. {_price(result, cost)}"
-    if cost := result.costs.get("geometric_variations"):
-        facts["Large variations"] = (
-            f"may act on each bin as a factor, not only linearly as in pyhf. {_price(result, cost)}"
+    if cost := result.costs.get("large_pulls"):
+        facts["If pulled far"] = (
+            "a variation may act as a factor, not linearly as in pyhf, and multiplies the noise of "
+            f"its own sample. {_price(result, cost)}"
         )
     return facts
 

@@ -26,11 +26,14 @@ class Variation:
         The nuisance, which other processes may share.
     up, down : ndarray
         The process's events in each bin, at +1 and at -1 standard deviation.
+    variance : ndarray or None
+        Of the change in each bin, if a side is a sample of its own.
     """
 
     name: str
     up: Floats
     down: Floats
+    variance: Floats | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -322,7 +325,7 @@ class SignificanceResult(HasPValue, Result):
         The edges, yields and variances of the bins.
     costs : dict of Cost
         The result without the allowance for ``missed_events``, ``signal_statistics`` or
-        ``geometric_variations``. Each is there only if it makes a difference.
+        ``large_pulls``. Each is there only if it makes a difference.
     pulls : tuple of Pull
         The named nuisances, fitted with a free signal strength; to the Asimov data of H1 if no
         events were observed. A `cost` is in sqrt(q0) of the same data.
