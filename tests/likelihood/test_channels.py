@@ -71,7 +71,8 @@ def test_a_variation_that_raises_a_bin_on_both_sides_explains_an_excess():
     sides = ({"events": [1000.0, 130]}, {"events": [1000.0, 130]})
     background = le.Process([1000.0, 100], variations={"both": sides})
     result = le.significance(background, [0, 50.0], observed=[1000, 150], histograms=True)
-    assert result.significance < 2
+    pulls = np.abs(np.random.default_rng(0).normal(size=100_000))
+    assert result.pvalue == pytest.approx(stats.poisson.sf(149, 100 * 1.3**pulls).mean(), rel=0.2)
 
 
 def test_a_large_pull_that_acts_as_a_factor_is_no_discovery():

@@ -66,7 +66,9 @@ def _with_variations(model: Model, likelihood: ShapeLikelihood, observed: Floats
     pulled = _fitted_variations(model, likelihood, point[:-1])
     test = _Test(model, observed, _null_counts(model, observed), pulled)
     q0 = max(float(without.deviance - best.deviance), 0)
-    return max(min(test.log_pvalue(), 0), float(special.log_ndtr(-math.sqrt(q0))))
+    log_pvalue = max(test.log_pvalue(), float(special.log_ndtr(-math.sqrt(q0))))
+    # A variation that explains the excess on both of its sides does so twice as often.
+    return min(log_pvalue + math.log(likelihood.minima(data, point, without.deviance)), 0)
 
 
 @dataclass(frozen=True)

@@ -114,6 +114,14 @@ class ShapeLikelihood(Likelihood):
         best = np.take_along_axis(trials, deviances.argmin(0)[None, ..., None], 0)[0]
         return self._descend(data, np.where(is_better[..., None], best, point), is_free)
 
+    def minima(self, data: Data, point: Floats, least: Floats) -> float:
+        """How many minima like that at `point` there are, each counted by its likelihood."""
+        moved = np.eye(len(point), dtype=bool)[:-1]
+        trials = np.stack([np.where(moved, 0, point), np.where(moved, -point, point)])
+        between, opposite = self._deviance_at(data, trials, *self.yields(trials[..., :-1])) - least
+        is_second = between > opposite + 1e-3
+        return float(np.prod(1 + np.exp(-np.maximum(opposite[is_second], 0) / 2)))
+
     def _descend(self, data: Data, point: Floats, is_free: Bools) -> tuple[Floats, Slope]:
         slope, reach = self._slope(data, point), np.ones(point.shape[:-1])
         curvature, identity = slope.information, np.eye(point.shape[-1])
