@@ -4,6 +4,8 @@ It also runs on through the sidebands. So look there for a ridge that passes thr
 candidate's box; if there is one, let the box slide along it, and see if a peak remains.
 """
 
+from itertools import product
+
 import numpy as np
 
 from lookeverywhere.arrays import Bools, Floats
@@ -19,7 +21,9 @@ _STEEPNESS = np.append(np.arange(0.3, 2, 0.1), np.arange(2, 4.1, 0.2))  # per wi
 _SLOPES = np.append(-_STEEPNESS, _STEEPNESS)
 _BANDS = ((0.0, 0.5), (0.0, 0.25), (-0.25, 0.25), (0.25, 0.25))  # middle and half length
 _BINS = np.arange(-50, 51) / 5
-_RIDGE_SIGMAS = 3.3
+_LENGTHS = (1, 3)  # of the box, as the unit: a narrow box may hold only part of a ridge
+_RIDGE_SIGMAS, _CLEAR_SIGMAS = 3.3, 4.5
+_FADED_ON_A_CLEAR_RIDGE = 0.6
 _EXPLAINED = 0.3  # of the window's excess, at least, by the ridge's height in the sidebands
 _FEWEST_VALUES = 8
 
@@ -35,18 +39,20 @@ def ridge_rival(slices: Slices, columns: Columns, box: Box, log_trials: float) -
         counts = Counts(slices.places, slices.count(chosen), slices.events)
         return peak_log_pvalue(counts, counts.polynomial(DEGREE))
 
-    for name in box:
+    for name, lengths in product(box, _LENGTHS):
         selected = columns[name][fixed & in_window]
         if len(np.unique(selected)) < _FEWEST_VALUES:
             continue
         low, high = np.quantile(selected, [0.03, 0.97])
-        scaled = (columns[name] - (low + high) / 2) / ((high - low) or np.ptp(selected))
+        scaled = (columns[name] - (low + high) / 2) / (lengths * ((high - low) or np.ptp(selected)))
         near = inside(box, columns, without=name)
         sigmas, slope, share = _strongest_ridge(slices, scaled, near)
         if sigmas > _RIDGE_SIGMAS and share * in_window.sum() > _EXPLAINED * excess:
             sliding = near & (np.abs(scaled - slope * slices.event_places) <= 0.55)
-            remaining.append(log_pvalue_in(sliding))
-    if remaining and max(remaining) > FADED * log_pvalue_in(fixed):
+            faded = _FADED_ON_A_CLEAR_RIDGE if sigmas > _CLEAR_SIGMAS else FADED
+            if (left := log_pvalue_in(sliding)) > faded * log_pvalue_in(fixed):
+                remaining.append(left)
+    if remaining:
         return Rival("a population that moves with mass", min(0.0, max(remaining) + log_trials))
     return None
 
