@@ -67,7 +67,8 @@ def grid_of(probe: Floats) -> Grid | None:
     values = np.unique(probe)
     if len(values) < 3:
         return None
-    some, fitting = values[:: 1 + len(values) // 20], []  # a few values rule most grids out at once
+    some = values[:: 1 + len(values) // 20]  # a few values rule most grids out at once
+    fitting: list[Grid] = []
     for steps, offset, base in _kinds(values):
         hopeful = steps[Grid(steps[:, None], offset, base).holds(some).all(axis=1)]
         grids = (Grid(float(step), offset, base) for step in hopeful)
