@@ -112,7 +112,6 @@ def speed():
 
 
 def large():
-    """Run it with PYTHONPATH set to another release's source to compare the two."""
     events, rows = 10_000_000, []
     le.search(le.datasets.dijets(5000, 200, rng=0), le.datasets.dijets(5000, rng=1), rng=0)
     for signal in (events // 200, 0):
