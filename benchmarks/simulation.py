@@ -113,7 +113,8 @@ def false_alarms(experiments=2000, **method):
         return name, len(pvalues), refused, *(int(np.sum(np.array(pvalues) <= a)) for a in LEVELS)
 
     header = "Null", "Experiments", "Refused", *(f"p <= {a} ({a * experiments:g})" for a in LEVELS)
-    print_table(f"False alarms {method or ''}", header, (row(*case) for case in NULLS.items()))
+    cases = (x for x in NULLS.items() if not (method and "generator_events" in x[0]))
+    print_table(f"False alarms {method or ''}", header, (row(*case) for case in cases))
 
 
 def learned_false_alarms():

@@ -231,6 +231,8 @@ def test_an_oversampled_template_needs_its_option(rng):
     with pytest.raises(le.InputError, match=r"seems oversampled.*--group.*--generator-events"):
         search(data, template)
     assert search(data, template, group="parent").template_events == 5000
+    with pytest.raises(le.InputError, match="needs the kernel scan"):
+        search(data, template, generator_events=5000, method="bdt")
     data.iloc[:150] = rng.normal(1, 0.1, (150, 2))
     assert search(data, template, generator_events=5000).significance > 5
 

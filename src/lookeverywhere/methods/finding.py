@@ -47,6 +47,11 @@ class Finding(ABC):
         return [cut.log_raw_pvalue for cut in self.cuts]
 
     @property
+    def local_test(self) -> tuple[float, int]:
+        """The uncorrected ln p behind the global one, and its degrees of freedom."""
+        return min(self.log_raw_pvalues), 1
+
+    @property
     def log_extrapolated_pvalue(self) -> float | None:
         return None
 

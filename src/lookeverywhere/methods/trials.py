@@ -4,12 +4,17 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+import numpy as np
+from scipy import special
+
+from lookeverywhere.arrays import Floats
 from lookeverywhere.events import Events
 from lookeverywhere.methods.finding import Finding, TooFewEventsError
 from lookeverywhere.methods.method import Method
 from lookeverywhere.results.calibration import Calibration
 from lookeverywhere.runner.runner import Runner
 from lookeverywhere.samples.comparisons import Comparison, comparisons
+from lookeverywhere.samples.pool import Pool
 from lookeverywhere.stats.montecarlo import PValue
 from lookeverywhere.stats.tails import log_pvalue_of, significance_of
 
@@ -67,17 +72,36 @@ class Searcher:
             finding.use_toys(saved.statistics)
         pvalue = finding.pvalue
         if self.generator_events is not None:
-            # The excess varies as 1 / data + 1 / template + 1 / the generator's own events.
-            compared = (
-                len(template) if level else 1 / (1 / pool.data_events + 1 / pool.template_events)
-            )
-            pvalue = _widened(
-                pvalue, min(finding.log_raw_pvalues), 1 + compared / self.generator_events
-            )
+            made = len(template) if level else pool.template_events
+            variance = _variance_ratio(finding, pool, 1 / (1 + made / self.generator_events))
+            pvalue = _widened(pvalue, *finding.local_test, variance)
         return Trial(template, pools, pools[level], finding, pvalue)
 
 
-def _widened(pvalue: PValue, log_raw_pvalue: float, variance: float) -> PValue:
+def _variance_ratio(finding: Finding, pool: Pool, worth: float) -> float:
+    """By how much the best region's Z^2 falls if a template event counts as `worth` of one.
+
+    In a well-filled region that is a ratio of variances. In a void between parents it is more.
+    """
+    sizes = np.array([pool.data_events, pool.template_events], float)
+    scale = np.array([1.0, worth])
+    ratio = float(np.sum(1 / (sizes * scale)) / np.sum(1 / sizes))
+    if (selection := finding.selection(pool.columns)) is None:
+        return ratio
+    inside, counted = (
+        np.array([np.sum(rows & pool.is_data), np.sum(rows & ~pool.is_data)])
+        for rows in (selection.passed, selection.counted)
+    )
+    table = np.array([inside, counted - inside], float)
+
+    def deviance(table: Floats) -> float:
+        expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+        return float(special.rel_entr(table, expected).sum())
+
+    return max(ratio, deviance(table) / max(deviance(table * scale), 1e-9))
+
+
+def _widened(pvalue: PValue, log_raw_pvalue: float, freedom: int, variance: float) -> PValue:
     """The p-value if all fluctuations have `variance` times the variance that the search assumed.
 
     The best region's own significance falls by the root of that, and its trials factor stays.
@@ -86,7 +110,12 @@ def _widened(pvalue: PValue, log_raw_pvalue: float, variance: float) -> PValue:
     def narrowed(log: float) -> float:
         return max(log, float(log_pvalue_of(significance_of(log) / math.sqrt(variance))))
 
-    log = max(narrowed(pvalue.log), pvalue.log + narrowed(log_raw_pvalue) - log_raw_pvalue)
+    local = narrowed(log_raw_pvalue)
+    if freedom > 1 and (raw := math.exp(log_raw_pvalue)) > 0:  # then it is a chi-square that falls
+        local = max(
+            local, math.log(special.chdtrc(freedom, special.chdtri(freedom, raw) / variance))
+        )
+    log = max(narrowed(pvalue.log), pvalue.log + local - log_raw_pvalue)
     return PValue(
         min(0.0, log), "asymptotic", toys=pvalue.toys, limited_by_toys=pvalue.limited_by_toys
     )

@@ -126,8 +126,9 @@ def search_features(
         # A misfit in other features is no reason to doubt a region, but a score may use them all.
         region, features = own or Region(box), own.features if own else features
         if pvalue.log < _CHECKED_BELOW:
-            rivals = _rivals(comparison, finding, box, region.features)
-            rivals += filter(None, [proxy_rival(sidebands.slices, features)])
+            # First, since its name is the most use where several rivals leave nothing.
+            rivals = list(filter(None, [proxy_rival(sidebands.slices, features)]))
+            rivals += _rivals(comparison, finding, box, region.features)
     log_closure = sidebands.log_pvalue(features)
     candidate = Candidate(
         pvalue.log, log_closure, tuple(rivals), region, pvalue.limited_by_toys, float(excess)

@@ -80,7 +80,7 @@ class Counts:
     def background(self, degree: int) -> float:
         """The events that the curve through the sidebands expects in the window."""
         height, means = self._beside_window(degree)
-        return float(means.sum() / np.exp(height))
+        return float(means.sum() / np.exp(min(height, 700)))
 
     def _beside_window(self, degree: int) -> tuple[float, Floats]:
         """With a free level in the window: that level, and the expected counts there."""

@@ -134,6 +134,11 @@ def search(
     elif template is None and processes is None:
         raise InputError("A search needs a template: background events to compare the data with.")
     if generator_events is not None:
+        if "split" in chosen.settings:
+            raise InputError(
+                "generator_events needs the kernel scan: a classifier learns the generator's own "
+                "fluctuations, which no widening of the null undoes. Or use group."
+            )
         generator_events = check_count("generator_events", generator_events, least=2)
     plain: Any = template
     if group is not None and processes is None:

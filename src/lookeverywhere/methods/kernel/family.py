@@ -112,6 +112,11 @@ class Family(ABC):
         """Of the leading alternative, had it been chosen beforehand."""
 
     @property
+    def local_freedom(self) -> int:
+        """The number of coefficients that the leading alternative fits."""
+        return 1
+
+    @property
     @abstractmethod
     def log_leading_prior(self) -> float:
         """Of the leading alternative, within the family."""

@@ -106,6 +106,10 @@ class KernelFinding(Finding):
     def log_raw_pvalues(self) -> list[float]:
         return [min(self._best_fit.local_log_pvalue, self._winner.local_log_pvalue)]
 
+    @property
+    def local_test(self) -> tuple[float, int]:
+        return self._winner.local_log_pvalue, self._winner.local_freedom
+
     def log_pvalue_at(self, tolerance: float) -> float:
         strong = [each for each in self.families if each is self._winner or each.log_evidence > 0]
         values = {family: family.observed_at(tolerance) for family in strong}

@@ -101,9 +101,13 @@ class Smooth(Family):
         return whitening @ self.sums @ whitening / math.sqrt(self.chi_squares[group] + 1e-30)
 
     @property
+    def local_freedom(self) -> int:
+        return int(np.diff(self.mixture.starts)[self.leading])
+
+    @property
     def local_log_pvalue(self) -> float:
         """The leading group's chi-square test."""
-        terms, value = np.diff(self.mixture.starts)[self.leading], self.leading_chi_square
+        terms, value = self.local_freedom, self.leading_chi_square
         if (pvalue := special.chdtrc(terms, value)) > 0:
             return math.log(pvalue)
         # Where that underflows: the signed root of the deviance.
