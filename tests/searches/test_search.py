@@ -184,3 +184,11 @@ def test_numba_is_set_up_before_any_thread_can_call_it():
 def test_too_many_features_are_refused():
     with pytest.raises(le.InputError, match="up to 100 features"):
         le.search(*np.random.default_rng(0).normal(size=(2, 50, 101)))
+
+
+def test_a_narrow_peak_far_out_in_two_correlated_features_is_found():
+    rng = np.random.default_rng(0)
+    pt = rng.gamma(2, 50, (2, 37_500))
+    data, template = np.stack([pt, 180 + 1.5 * pt + rng.exponential(40, pt.shape)], axis=2)
+    data[:100] = rng.normal([300, 700], [5, 12], (100, 2))
+    assert le.search(data, template, rng=0).significance > 6

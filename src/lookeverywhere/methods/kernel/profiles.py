@@ -66,7 +66,7 @@ class Resolution:
 # By the number of features in a subset.
 BOX_RESOLUTIONS = {
     1: Resolution(1, 256, tail_ratio=2**0.25, steps=32),
-    2: Resolution(2, 96, tail_ratio=2.0, steps=8),
+    2: Resolution(2, 96, tail_ratio=2**0.25, steps=32),
     3: Resolution(3, 28),
     4: Resolution(4, 12),
 }
