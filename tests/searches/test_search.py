@@ -186,9 +186,10 @@ def test_too_many_features_are_refused():
         le.search(*np.random.default_rng(0).normal(size=(2, 50, 101)))
 
 
-def test_a_narrow_peak_far_out_in_two_correlated_features_is_found():
+def test_a_narrow_peak_far_out_in_two_correlated_features_is_found(real_data):
+    """Release 0.1.0 gave about 6 sigma for this."""
     rng = np.random.default_rng(0)
-    pt = rng.gamma(2, 50, (2, 37_500))
-    data, template = np.stack([pt, 180 + 1.5 * pt + rng.exponential(40, pt.shape)], axis=2)
-    data[:100] = rng.normal([300, 700], [5, 12], (100, 2))
+    events = le.read(real_data / "zh/sm.parquet", "pt_h,mt_zh").to_numpy()
+    data, template = np.split(rng.permutation(events), 2)
+    data[:100] = rng.normal([300, 750], [8, 20], (100, 2))
     assert le.search(data, template, rng=0).significance > 6
