@@ -178,7 +178,7 @@ def energy_scale():
     )
 
 
-ZH_SIGNAL = 100
+ZH_SIGNAL = 70
 
 
 def with_peak(rng, data, count, pt, width):

@@ -6,6 +6,7 @@ import matplotlib
 import numpy as np
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 from scipy import stats
 
 from lookeverywhere.cli.app import main
@@ -13,6 +14,9 @@ from lookeverywhere.cli.app import main
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+# Hypothesis also draws the constants of whichever modules are loaded, which depends on the tests'
+# order. It has no setting for that.
+providers._get_local_constants = lambda: providers._local_constants
 
 
 @pytest.fixture(scope="session")

@@ -142,7 +142,7 @@ def test_any_templates_give_usable_numbers(bins, uncertainty, replaces):
         histograms=True,
         background_uncertainty=uncertainty,
         alternative="replacement" if replaces else "additive",
-        limit=len(bins) == 2 and log_ratio.any(),
+        limit=len(bins) == 2 and bool((signal != events).any()),
     )
     assert result.to_pyhf()["measurements"][0]["config"]["parameters"][0]["bounds"][0][1] > 0
     assert result.limit is None or list(result.limit.expected) == sorted(result.limit.expected)

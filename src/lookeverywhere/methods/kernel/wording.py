@@ -49,10 +49,32 @@ def ridge_difference(pool: Pool, region: Region) -> Difference:
         trend = "rises" if slope > 0 else "falls"
         text = f"an excess along a ridge on which {y.features[0]} {trend} with {x.features[0]}"
     else:
-        offset = (cut.low + cut.high) / 2
-        line = f"{slope:.5g} * {x.features[0]} {'-' if offset < 0 else '+'} {abs(offset):.12g}"
+        slope, offset = _fitted_line(pool, region, slope)
+        line = f"{slope:#.4g} * {x.features[0]} {'-' if offset < 0 else '+'} {abs(offset):#.4g}"
         text = f"an excess along the line {y.features[0]} = {line}"
     return Difference("ridge", text, (projection,))
+
+
+def _fitted_line(pool: Pool, region: Region, slope: float) -> tuple[float, float]:
+    """Least squares on the excess near a ridge, whose own slope comes from a coarse list."""
+    (cut,) = region.cuts
+    y, x = (pool.columns[term.features[0]].astype(float) for term in cut.combination.terms)
+    offset, reach = (cut.low + cut.high) / 2, 0.75 * (cut.high - cut.low)
+    along = Region(region.ranges).contains(pool.columns) if region.ranges else True
+    for _ in range(3):
+        near = along & (np.abs(y - slope * x - offset) <= reach)
+        if (excess := pool.is_data[near] - pool.data_share).sum() <= 0:
+            break
+        centre = np.average([x[near], y[near]], axis=1, weights=excess)
+        spread = excess * (x[near] - centre[0])
+        # Background noise can swamp the excess's spread. The line then stays as it is.
+        if (lever := spread @ (x[near] - centre[0])) <= 3 * np.linalg.norm(
+            spread * (x[near] - centre[0])
+        ):
+            break
+        slope = float(spread @ (y[near] - centre[1]) / lever)
+        offset = float(centre[1] - slope * centre[0])
+    return slope, offset
 
 
 def direction_difference(pool: Pool, region: Region) -> Difference:
