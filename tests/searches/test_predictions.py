@@ -453,3 +453,9 @@ def test_inject_takes_its_signal_from_the_description(description, command, rng)
     printed = json.loads(command("inject", "--prediction", description, *options).stdout)
     without, with_signal = printed["curves"][0]["significance"]["median"]
     assert without < 2 < 4 < with_signal
+
+
+def test_a_morph_that_breaks_shared_ties_is_not_refused(rng):
+    values = rng.exponential(size=20_000)
+    data, template = (falling(rng, 5000).assign(pt=rng.choice(values, 5000)) for _ in range(2))
+    assert search(data, le.Process(template, variations={"jes": SCALE})).significance < 3

@@ -59,7 +59,7 @@ def conclude(
     """`guarded` may be turned off for samples that have passed the guards before."""
     data, prediction = searcher.data, background if isinstance(background, Prediction) else None
     template = background if isinstance(background, Events) else background.at({})
-    fit = None
+    fit, nominal = None, template
     if prediction is not None:
         floor = _unseen_weight(prediction, template)
         searcher = replace(searcher, floor=floor, morphs=bool(prediction.nuisances))
@@ -75,7 +75,9 @@ def conclude(
         template = fit.template
     pools = searcher.pools(template)
     if guarded:
-        guard_comparison(pools[0], template, searcher.runner, searcher.generator_events is None)
+        # The sample as it was given, since a morph breaks ties that it shares with the data.
+        given = pools if template is nominal else searcher.pools(nominal)
+        guard_comparison(given[0], nominal, searcher.runner, searcher.generator_events is None)
     trial, profile = searcher(template, pools=pools), None
     if fit is not None and prediction is not None and prediction.changes_shape:
         profile = profiled(searcher, prediction, fit, trial)
