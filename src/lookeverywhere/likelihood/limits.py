@@ -15,7 +15,8 @@ from lookeverywhere.likelihood.counting import CountingTest
 from lookeverywhere.likelihood.model import Model
 from lookeverywhere.likelihood.profile import Data, Likelihood
 from lookeverywhere.likelihood.shapes import likelihood_of
-from lookeverywhere.results.significance import BANDS, MEDIAN, Limit, Limits
+from lookeverywhere.results.limit import BANDS, MEDIAN, Limit
+from lookeverywhere.results.significance import Limits
 from lookeverywhere.stats.roots import solve
 
 # Below this many effective events, the asymptotic limit is off by more than about 1 %.

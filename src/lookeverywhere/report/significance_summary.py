@@ -4,12 +4,11 @@ import math
 
 from lookeverywhere.likelihood.model import NORMALISATION, Model
 from lookeverywhere.results.base import Summary, Table
+from lookeverywhere.results.limit import BANDS, MEDIAN
 from lookeverywhere.results.prediction import large_pulls, pull_table
 from lookeverywhere.results.pvalue import format_exp, format_pvalue
 from lookeverywhere.results.significance import (
-    BANDS,
     CLOSED_GAP,
-    MEDIAN,
     Cost,
     Limits,
     SignificanceResult,

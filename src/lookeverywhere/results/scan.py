@@ -10,6 +10,7 @@ from lookeverywhere.arrays import Bools
 from lookeverywhere.errors import InputError
 from lookeverywhere.results.base import Result, Summary, Table
 from lookeverywhere.results.excess import Excess, FeatureHistograms
+from lookeverywhere.results.limit import HasLimits
 from lookeverywhere.results.mass_region import MassRegion, is_between
 from lookeverywhere.results.pvalue import HasPValue, format_pvalue, format_sigma, headline
 from lookeverywhere.results.scan_parts import MassSpectrum, Peak, Window
@@ -24,7 +25,7 @@ _MOST_DOUBTS_PRINTED = 3
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class ScanResult(HasPValue, Result):
+class ScanResult(HasPValue, HasLimits, Result):
     """One p-value for all windows, the peaks that were found, and each window's own result.
 
     Attributes
@@ -47,6 +48,8 @@ class ScanResult(HasPValue, Result):
     histograms : tuple of FeatureHistograms
         The best window against its balanced sidebands, with the features as they were moved.
     spectrum : MassSpectrum or None
+    limits : tuple of SignalLimit
+        With ``limit=True``, one for each signal. `limit` is the only one.
     null, method, mass, features, blind
         What was tested.
     notes, provenance
@@ -119,7 +122,7 @@ class ScanResult(HasPValue, Result):
         return selected
 
     def summary(self) -> Summary:
-        facts = self._findings() | self._doubts()
+        facts = self._findings() | self._doubts() | self.limit_facts()
         searched = sum(window.log_pvalue is not None for window in self.windows)
         closed = sum(window.closed for window in self.windows)
         facts |= {
@@ -144,7 +147,8 @@ class ScanResult(HasPValue, Result):
         verdict = self._verdict(closed)
         if "Not validated" in facts:
             verdict += " An excess that failed the checks is listed below, not validated."
-        return Summary(verdict, facts, [Table("Windows", header, rows, in_terminal=is_short)])
+        windows = Table("Windows", header, rows, in_terminal=is_short)
+        return Summary(verdict, facts, [*self.limit_tables(), windows])
 
     def _verdict(self, closed: int) -> str:
         if self.blind:

@@ -8,6 +8,7 @@ from lookeverywhere.arrays import Floats, Ints
 from lookeverywhere.results.base import Result, Summary, Table
 from lookeverywhere.results.difference import Difference
 from lookeverywhere.results.excess import Excess, FeatureHistograms
+from lookeverywhere.results.limit import HasLimits
 from lookeverywhere.results.prediction import FittedPrediction
 from lookeverywhere.results.pvalue import (
     HasPValue,
@@ -56,7 +57,7 @@ class TopEvent:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class SearchResult(HasPValue, Result):
+class SearchResult(HasPValue, HasLimits, Result):
     """The global p-value of a search, and where its excess lies.
 
     Attributes
@@ -93,6 +94,8 @@ class SearchResult(HasPValue, Result):
         Those events' rows in the input, if a selection dropped some.
     prediction : FittedPrediction or None
         With processes or `rate`, the yields, pulls and the test of the rate.
+    limits : tuple of SignalLimit
+        With ``limit=True``, one for each signal. `limit` is the only one.
     top_events, histograms, null_curve
         What the report shows.
     null, method, split, features, data_events, template_events
@@ -175,7 +178,7 @@ class SearchResult(HasPValue, Result):
             facts["Extrapolated"] = f"{format_pvalue(self.log_extrapolated_pvalue)}, from a fit"
         if self.log_calibrated_pvalue is not None:
             facts["Calibrated"] = f"{format_pvalue(self.log_calibrated_pvalue)}, from a saved fit"
-        facts |= self._what_was_found()
+        facts |= self._what_was_found() | self.limit_facts()
         if self.prediction is not None:
             facts |= self.prediction.facts()
         against = f"{self.template_events:,} template events" if self.template_events else "known"
@@ -213,7 +216,7 @@ class SearchResult(HasPValue, Result):
         return f"{how} from {self.toys:,} toys{spread}"
 
     def _tables(self) -> list[Table]:
-        tables = self.prediction.tables() if self.prediction else []
+        tables = self.limit_tables() + (self.prediction.tables() if self.prediction else [])
         if self.cuts:
             rows = [
                 (

@@ -6,13 +6,12 @@ from typing import Any, ClassVar, Literal
 
 from lookeverywhere.arrays import Floats
 from lookeverywhere.results.base import Result, Summary, _report
+from lookeverywhere.results.limit import Limit
 from lookeverywhere.results.prediction import Pull, Stack
 from lookeverywhere.results.pvalue import HasPValue
 
 Alternative = Literal["additive", "replacement"]
 
-BANDS = (-2, -1, 0, 1, 2)  # of an expected limit, in sigma
-MEDIAN = BANDS.index(0)
 CLOSED_GAP = 0.95  # the share of the significance that enough simulation keeps
 
 
@@ -176,22 +175,6 @@ class Fit:
     @property
     def asymptotic_significance(self) -> float:
         return math.sqrt(self.q0)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Limit:
-    """CLs upper limits on the signal strength; infinite where no allowed strength is excluded.
-
-    Attributes
-    ----------
-    observed : float or None
-        The limit from the observed events.
-    expected : tuple of float
-        The limits under H0, at -2, -1, 0, 1 and 2 sigma.
-    """
-
-    observed: float | None
-    expected: tuple[float, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
