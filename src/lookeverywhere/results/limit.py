@@ -133,7 +133,16 @@ class HasLimits:
             shown = limit.cross_section or limit
             cells = map(_number, (shown.observed or 0.0, *shown.expected))
             rows.append((limit.name, *cells, limit.reason or ""))
-        header = ("signal", "observed", "-2 sigma", "-1", "expected", "+1", "+2", "")
+        header: tuple[str, ...] = (
+            "signal",
+            "observed",
+            "-2 sigma",
+            "-1",
+            "expected",
+            "+1",
+            "+2",
+            "",
+        )
         if not any(row[-1] for row in rows):
             header, rows = header[:-1], [row[:-1] for row in rows]
         title = f"Upper limits at 95 % CL, in {'fb' if in_fb else 'signal events'}"
