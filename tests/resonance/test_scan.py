@@ -162,6 +162,33 @@ def test_nothing_depends_on_the_blind_range():
     assert first.windows[0].pvalue is not None
 
 
+@pytest.mark.parametrize("fault", [{"x": np.nan}, {"weight": -1e6}, {"weight": np.inf}])
+def test_no_message_depends_on_the_blind_range(fault):
+    options = ONE_WINDOW | {"blind_range": (1.25, 1.75), "blind": True}
+    outside = spectrum(2000).query("m < 1.25 or m > 1.75").assign(weight=1.0)
+    hidden = resonance(width=0.05).assign(**{"weight": 1.0} | fault)
+    assert le.scan(pd.concat([hidden, outside]), **options) == le.scan(outside, **options)
+    outside.iloc[7, 1], messages = np.nan, set()
+    for sample in (outside, pd.concat([hidden, outside])):
+        with pytest.raises(le.InputError, match=r"without blind_range.* in 1 of") as error:
+            le.scan(sample, **options)
+        messages.add(str(error.value))
+    assert len(messages) == 1
+
+
+def test_a_null_result_has_a_background_fit_and_advertises_no_excess(tmp_path):
+    events = spectrum()
+    le.scan(events, out=tmp_path, **WINDOWS)
+    result = le.load(tmp_path)
+    fit, facts = result.fit, result.summary().facts
+    counts = np.histogram(events.m[result.select(events)], [*fit.lows, fit.highs[-1]])[0]
+    assert fit.events.tolist() == counts.tolist()
+    assert fit.background.sum() == pytest.approx(counts.sum(), rel=0.01)
+    assert not fit.peak.any()
+    assert list(facts)[:3] == ["Global", "Local", "Windows"]
+    assert "all 5 windows" in facts["Global"]
+
+
 def test_a_blind_scan_does_not_depend_on_the_window():
     events = pd.concat([spectrum(), resonance()])
     blind = le.scan(events, blind=True, **ONE_WINDOW)
@@ -197,7 +224,8 @@ def test_relative_windows_and_a_limit_on_the_sidebands():
 def test_a_scan_saved_by_the_first_release_prints_and_plots():
     result = le.load(Path(__file__).parents[1] / "results/format-1/scan")
     assert (result.peaks, result.windows[0].closed) == ((), True)
-    assert "Best region" in str(result)
+    assert result.excess.observed > 0
+    assert "No significant excess" in str(result)
     assert result.plot().axes
 
 

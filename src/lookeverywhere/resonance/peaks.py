@@ -12,6 +12,7 @@ from lookeverywhere.resonance.boxes import mass_region
 from lookeverywhere.resonance.fits import Counts
 from lookeverywhere.resonance.inclusive import BumpHunt
 from lookeverywhere.resonance.rivals import SMALL_EXCESS
+from lookeverywhere.resonance.slices import PER_WIDTH
 from lookeverywhere.resonance.window_tests import Outcome, WindowTests, overlap
 from lookeverywhere.resonance.windows import Interval, Plan
 from lookeverywhere.resonance.yields import SpectrumFit
@@ -148,6 +149,21 @@ def measure(
     )
     low, high = mass_at(fit.mask()).tolist()
     return peak, (low, high)
+
+
+def background_fit(tests: WindowTests, outcome: Outcome) -> PeakFit:
+    """The leading region's spectrum without a peak: a smooth curve through the window too."""
+    spectrum, region = tests.spectrum, region_of(outcome, tests.plan)
+    hunt = BumpHunt.choose(tests.slices(outcome.interval, ()))
+    slices = hunt.slices
+    events = slices.count(region.contains(spectrum.mass, spectrum.columns)[slices.rows])
+    counts = Counts(slices.places, events)
+    background = counts.fit(counts.polynomial(hunt.degree)).rates[0]
+    lows, highs = (
+        tests.plan.mass_at(slices.centre + slices.width * (slices.places + half / PER_WIDTH))
+        for half in (-0.5, 0.5)
+    )
+    return PeakFit(lows, highs, events, background, np.zeros(len(events)))
 
 
 def excess_of(tests: WindowTests, outcome: Outcome, background: float | None = None) -> Excess:

@@ -13,7 +13,7 @@ from lookeverywhere.methods.finding import Selection
 from lookeverywhere.methods.kernel.search import KernelSearch
 from lookeverywhere.methods.method import Method
 from lookeverywhere.resonance.candidates import Comparison
-from lookeverywhere.resonance.peaks import excess_of, find_peaks, measure, region_of
+from lookeverywhere.resonance.peaks import background_fit, excess_of, find_peaks, measure, region_of
 from lookeverywhere.resonance.slices import FARTHEST_REACH, Spectrum
 from lookeverywhere.resonance.window_tests import Outcome, WindowTests, overlap
 from lookeverywhere.resonance.windows import Plan, position_of
@@ -53,21 +53,13 @@ class MassScan:
             method = replace(method, compact_only=True)
         return cls(plan, method, mass)
 
-    def visible(self, sample: Events) -> Events:
-        """Without the events in the blind range, or any count that includes them."""
+    def refuse_other_range(self, sample: Events) -> None:
         mass = sample.columns[self.mass]
         if not overlap(self.plan.extent(1), (mass.min(), np.nextafter(mass.max(), np.inf))):
             raise InputError(
                 f"{sample.source}: '{self.mass}' runs from {mass.min():.4g} to {mass.max():.4g}, "
                 "which misses the range to scan. Check its units."
             )
-        if self.plan.blind_range is None:
-            return sample
-        notes = tuple(
-            note for note in sample.notes if not note.startswith(f"{sample.source}: kept")
-        )
-        kept = sample.take(~is_between(mass, *self.plan.blind_range)).checked()
-        return replace(kept, notes=notes, rows=None)
 
     def in_reach(self, columns: Columns) -> dict[str, Floats]:
         used = is_between(columns[self.mass], *self.plan.extent(FARTHEST_REACH + 1))
@@ -81,6 +73,18 @@ class MassScan:
         seed = int(runner.stream("ties").integers(2**63))
         spectrum = Spectrum.of(columns[self.mass], features, self.plan.relative, seed)
         return WindowTests(spectrum, self.plan, self.method, runner)
+
+
+def visible(plan: Plan, sample: Events) -> Events:
+    """Without the events in the blind range, or any count or row number that includes them.
+
+    The mass is the last column.
+    """
+    if plan.blind_range is None:
+        return sample
+    notes = tuple(note for note in sample.notes if not note.startswith(f"{sample.source}: kept"))
+    kept = sample.take(~is_between(sample.columns[sample.names[-1]], *plan.blind_range))
+    return replace(kept, source=f"{sample.source} without blind_range", notes=notes, rows=None)
 
 
 def scan_result(
@@ -115,6 +119,7 @@ def scan_result(
         best_window=best.window if best else None,
         peaks=peaks,
         region=region,
+        fit=background_fit(tests, best) if best and not peaks else None,
         breakdown_tolerance=best.breakdown_tolerance if best else None,
         excess=excess,
         histograms=_histograms(tests, best, excess) if best and excess else (),

@@ -13,7 +13,7 @@ from lookeverywhere.results.excess import Excess, FeatureHistograms
 from lookeverywhere.results.limit import HasLimits
 from lookeverywhere.results.mass_region import MassRegion, is_between
 from lookeverywhere.results.pvalue import HasPValue, format_pvalue, format_sigma, headline
-from lookeverywhere.results.scan_parts import MassSpectrum, Peak, Window
+from lookeverywhere.results.scan_parts import MassSpectrum, Peak, PeakFit, Window
 from lookeverywhere.stats.counting import bonferroni
 from lookeverywhere.stats.tails import significance_of
 
@@ -43,6 +43,9 @@ class ScanResult(HasPValue, HasLimits, Result):
         The best window's selection, which `excess`, `spectrum` and `select` all use.
     excess : Excess or None
         The events ``observed`` in that region and window, and the background ``expected`` there.
+        The region was chosen for its excess, so their difference is biased upward.
+    fit : PeakFit or None
+        Where there is no peak: that region's spectrum, with a fit of the background alone.
     breakdown_tolerance : float or None
         The `tolerance` at which the best window falls to 3 sigma globally.
     histograms : tuple of FeatureHistograms
@@ -82,6 +85,7 @@ class ScanResult(HasPValue, HasLimits, Result):
     spectrum: MassSpectrum | None
     peaks: tuple[Peak, ...] = ()
     region: MassRegion | None = None
+    fit: PeakFit | None = None
 
     def select(self, events: "Source", peak: Peak | None = None) -> Bools:
         """Which events lie in a region, at any mass.
@@ -147,7 +151,9 @@ class ScanResult(HasPValue, HasLimits, Result):
         verdict = self._verdict(closed)
         if "Not validated" in facts:
             verdict += " An excess that failed the checks is listed below, not validated."
-        windows = Table("Windows", header, rows, in_terminal=is_short)
+        windows = Table(
+            "Windows, each with its local significances", header, rows, in_terminal=is_short
+        )
         return Summary(verdict, facts, [*self.limit_tables(), windows])
 
     def _verdict(self, closed: int) -> str:
@@ -173,10 +179,15 @@ class ScanResult(HasPValue, HasLimits, Result):
     def _findings(self) -> dict[str, str]:
         if (best := self.best_window) is None or self.log_pvalue is None:
             return {}
-        facts = {
-            "Global": f"{format_pvalue(self.log_pvalue)}, over all windows",
-            "Best window": f"{self.mass} {best}, alone {format_pvalue(best.log_pvalue or 0)}",
-        }
+        windows = f"all {len(self.windows)} windows" if self.windows[1:] else "the one window"
+        facts = {"Global": f"{format_pvalue(self.log_pvalue)}, which covers {windows}"}
+        if self.windows[1:]:
+            facts["Local"] = (
+                f"{format_pvalue(best.log_pvalue or 0)} at {self.mass} {best}, the best window, "
+                "before allowing for the others"
+            )
+        if significance_of(self.log_pvalue) < 3:
+            return facts  # chance alone gives the best region an excess
         for number, peak in enumerate(self.peaks, start=1):
             window, excess = peak.window, peak.excess
             facts[f"Peak {number}"] = (

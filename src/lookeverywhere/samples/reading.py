@@ -1,6 +1,6 @@
 """How every verb reads its samples: with the weight rule, without bookkeeping, on one grid."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from lookeverywhere.errors import InputError
 from lookeverywhere.events import Events
@@ -29,10 +29,12 @@ def load_samples(
     fewest: int = 2,
     alike: bool = False,
     adjust: Adjust | None = None,
+    visible: Callable[[Events], Events] = lambda sample: sample,
 ) -> list[Events]:
     """A sample for each role. `alike` says that two samples have one distribution if all is well.
 
-    With `adjust`, the caller matches the grids. The other options are those of `read_samples`.
+    With `adjust`, the caller matches the grids. `visible` hides events before any check can count
+    them. The other options are those of `read_samples`.
     """
     columns = {role: weight_candidates(source, role) for role, source in sources.items()}
     asked_for = [*split_names(features), *also]
@@ -49,16 +51,17 @@ def load_samples(
         exclude = [*split_names(exclude), *left_out]
 
     def read(adjust: Adjust, extra: Sequence[str] = ()) -> list[Events]:
-        return read_samples(
+        samples = read_samples(
             sources,
             features=features,
             exclude=exclude,
             where=where,
             weights=weights,
             also=[*also, *extra],
-            fewest=fewest,
+            fewest=None,
             adjust=adjust,
         )
+        return [visible(sample).checked(fewest) for sample in samples]
 
     samples = on_common_grids(read, alike) if adjust is None else read(adjust)
     names = samples[0].names

@@ -53,7 +53,7 @@ class ScanStudy:
     @classmethod
     def of(cls, plan: Plan, method: Method, background: Events) -> "ScanStudy":
         scan = MassScan.of(plan, method, background.names[-1])
-        scan.visible(background)  # refuses a range that misses the events
+        scan.refuse_other_range(background)
         return cls(scan)
 
     @property

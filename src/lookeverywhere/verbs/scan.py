@@ -132,7 +132,7 @@ def scan(
     """
     from lookeverywhere.files.reader import column_names, split_names
     from lookeverywhere.methods.registry import make_method
-    from lookeverywhere.resonance.scanning import MassScan, scan_result
+    from lookeverywhere.resonance.scanning import MassScan, scan_result, visible
     from lookeverywhere.resonance.windows import Plan
     from lookeverywhere.samples.labels import is_bookkeeping
     from lookeverywhere.samples.reading import load_samples
@@ -151,9 +151,10 @@ def scan(
         exclude,
         where,
         also=[mass] * has_features,
+        visible=partial(visible, plan),
     )
     mass_scan = MassScan.of(plan, chosen, sample.names[-1])
-    sample = mass_scan.visible(sample)
+    mass_scan.refuse_other_range(sample)
     columns = {"features": sample.names[:-1], "definitions": split_names(features), "where": where}
     return run_verb(
         "scan",
