@@ -7,7 +7,7 @@ nothing here or at the top of a verb's file may import a numerical library: `--h
 import inspect
 import os
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -23,9 +23,9 @@ Verb = TypeVar("Verb", bound=Callable[..., Any])
 FilePath = str | os.PathLike[str]
 
 METHOD, SPLIT, FOLDS, CUTS, BINS = "kernel", "sequential", 5, (0.1, 0.01, 0.001), 5
-DRAWS, PERMUTATIONS = 500, 999
+DRAWS, PERMUTATIONS, INJECTIONS = 500, 999, 240
 # The panels of --help.
-INPUT, HOW, YIELDS, RUN = "Input", "Method", "Yields", "Running and output"
+INPUT, HOW, YIELDS, LIMITS, RUN = "Input", "Method", "Yields", "Limits", "Running and output"
 
 
 @dataclass(frozen=True)
@@ -174,6 +174,25 @@ SavedCalibration = Annotated[
 DataEvents = Annotated[int, Option("Data events in each pseudo-experiment.", int, "N")]
 TemplateEvents = Annotated[int | None, Option("Its template events; by default as many.", int, "N")]
 
+Signals = Annotated[
+    "Source | Process | Sequence[Source | Process] | Mapping[float, Source | Process] | None",
+    Option(
+        "Simulated events of the signal to set a limit on. For several, repeat it, each as FILE or "
+        "MASS=FILE; in Python give a list, or a dict by mass.",
+        list[str],
+        "FILE",
+        LIMITS,
+        "path, array, table or Process, or several",
+    ),
+]
+SetLimit = Annotated[
+    bool, Option("Set 95 % CLs limits on the signal, by injecting it.", bool, panel=LIMITS)
+]
+Luminosity = Annotated[float | None, Option("Integrated, in 1/fb.", float, "L", YIELDS)]
+LimitToys = Annotated[
+    int | None, Option(f"Injections for each limit; {INJECTIONS} by default.", int, "N", LIMITS)
+]
+
 SignalYield = Annotated[
     float | None,
     Option(
@@ -230,3 +249,14 @@ class MethodOptions:
     tolerance: Tolerance = 0.0
     toys: Toys = None
     expected: "ArrayLike | None" = None
+
+
+@dataclass(frozen=True)
+class LimitOptions:
+    """The options that ask for limits, as the user gave them."""
+
+    signal: Signals = None
+    signal_weight: Weight = None
+    limit: SetLimit = False
+    luminosity: Luminosity = None
+    limit_toys: LimitToys = None

@@ -57,31 +57,52 @@ def conclude(
     searcher: Searcher, background: Events | Prediction, rate: bool = False, guarded: bool = True
 ) -> Conclusion:
     """`guarded` may be turned off for samples that have passed the guards before."""
-    data, prediction = searcher.data, background if isinstance(background, Prediction) else None
-    template = background if isinstance(background, Events) else background.at({})
-    fit, nominal = None, template
-    if prediction is not None:
-        floor = _unseen_weight(prediction, template)
-        searcher = replace(searcher, floor=floor, morphs=bool(prediction.nuisances))
-    if prediction is not None and prediction.nuisances:
-        if guarded:
-            refuse_moved_cuts(data, prediction, template)
-        fit = fit_nuisances(data, prediction, template)
-        template = fit.template
-    # Before the fit has seen the total, which would otherwise agree with it by construction.
-    rate_test = _rate_test(searcher, template, fit) if rate else None
-    if rate and fit is not None and prediction is not None:
-        fit = fit.given_total(prediction, len(data))
-        template = fit.template
+    searcher, nominal, varying = _at_nominal(searcher, background)
+    searcher = replace(searcher, morphs=varying is not None)
+    if guarded and varying is not None:
+        refuse_moved_cuts(searcher.data, varying, nominal)
+    template, fit, rate_test = _fitted(searcher, nominal, varying, rate)
     pools = searcher.pools(template)
     if guarded:
         # The sample as it was given, since a morph breaks ties that it shares with the data.
         given = pools if template is nominal else searcher.pools(nominal)
         guard_comparison(given[0], nominal, searcher.runner, searcher.generator_events is None)
     trial, profile = searcher(template, pools=pools), None
-    if fit is not None and prediction is not None and prediction.changes_shape:
-        profile = profiled(searcher, prediction, fit, trial)
+    if fit is not None and varying is not None and varying.changes_shape:
+        profile = profiled(searcher, varying, fit, trial)
     return Conclusion(searcher, trial, fit, profile, rate_test)
+
+
+def evidence_of(searcher: Searcher, background: Events | Prediction, rate: bool) -> float:
+    """The statistic of the same search against the fitted template, on the scale of -ln p."""
+    searcher, nominal, varying = _at_nominal(searcher, background)
+    template, _, rate_test = _fitted(searcher, nominal, varying, rate)
+    return max(searcher.evidence(template), -rate_test.log_pvalue if rate_test else -math.inf)
+
+
+def _at_nominal(
+    searcher: Searcher, background: Events | Prediction
+) -> tuple[Searcher, Events, Prediction | None]:
+    """With the nominal template, and the prediction if it has nuisances."""
+    if isinstance(background, Events):
+        return searcher, background, None
+    nominal = background.nominal
+    searcher = replace(searcher, floor=_unseen_weight(background, nominal))
+    return searcher, nominal, background if background.nuisances else None
+
+
+def _fitted(
+    searcher: Searcher, nominal: Events, varying: Prediction | None, rate: bool
+) -> tuple[Events, NuisanceFit | None, RateTest | None]:
+    if varying is None:
+        return nominal, None, _rate_test(searcher, nominal, None) if rate else None
+    fit = fit_nuisances(searcher.data, varying, nominal)
+    if not rate:
+        return fit.template, fit, None
+    # Before the fit has seen the total, which would otherwise agree with it by construction.
+    rate_test = _rate_test(searcher, fit.template, fit)
+    fit = fit.given_total(varying, len(searcher.data))
+    return fit.template, fit, rate_test
 
 
 def _unseen_weight(prediction: Prediction, nominal: Events) -> float:

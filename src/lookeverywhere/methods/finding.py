@@ -42,6 +42,11 @@ class Finding(ABC):
         """The global p-value."""
 
     @property
+    def evidence(self) -> float:
+        """The statistic, roughly on the scale of -ln p. It takes no toys, so limits rest on it."""
+        return -self.pvalue.log
+
+    @property
     def log_raw_pvalues(self) -> list[float]:
         """The uncorrected p-values: one per cut, or the best region's."""
         return [cut.log_raw_pvalue for cut in self.cuts]

@@ -182,6 +182,11 @@ class LearnedFinding(CountingFinding):
         )
         self.cuts = tuple(map(CutCount, cuts, *(column.tolist() for column in columns)))
 
+    @property
+    def evidence(self) -> float:
+        is_counted = self.search.split.name != "sequential"
+        return -min(self.log_raw_pvalues) if is_counted else super().evidence
+
     def make_test(self) -> GlobalTest:
         training, split, is_data = self.training, self.search.split, self.pool.is_data
         if split.needs_toys:

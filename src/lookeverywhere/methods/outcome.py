@@ -40,7 +40,7 @@ def search_result(
     if background is None:
         background = data.take(np.arange(0))
     else:
-        nominal = background.at({}) if isinstance(background, Prediction) else background
+        nominal = background.nominal if isinstance(background, Prediction) else background
         names, constants = varying_features(data, nominal)
         data, background = data.only(names), background.only(names)
         notes += [*nominal.notes, *constants]

@@ -32,7 +32,7 @@ def fitted_prediction(
             map(Pull, prediction.nuisances, fit.pulls.tolist(), errors.tolist(), costs.tolist())
         )
         if profile is not None:
-            nominal = searcher(prediction.at({}), " without nuisances").significance
+            nominal = searcher(prediction.nominal, " without nuisances").significance
         varied = [prediction.at(fit.pulls + step) for step in np.linalg.cholesky(fit.covariance).T]
 
     def stack(feature: str, edges: Floats) -> Stack:

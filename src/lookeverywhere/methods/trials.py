@@ -1,8 +1,11 @@
 """One search against one template, whatever its weights."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 from scipy import special
@@ -17,6 +20,8 @@ from lookeverywhere.samples.comparisons import Comparison, comparisons
 from lookeverywhere.samples.pool import Pool
 from lookeverywhere.stats.montecarlo import PValue
 from lookeverywhere.stats.tails import log_pvalue_of, significance_of
+
+Found = TypeVar("Found")
 
 _FEWEST_EVENTS = 5  # of either kind, in a finer pool
 
@@ -53,14 +58,30 @@ class Searcher:
         self, template: Events, label: str = "", pools: list[Comparison] | None = None
     ) -> Trial:
         pools = pools or self.pools(template)
-        tried = [self._one(template, pools, 0, label)]
+        tried = self._in_each(pools, partial(self._one, template, pools), label)
+        best = min(tried, key=lambda trial: trial.pvalue.log)
+        return replace(best, pvalue=best.pvalue.times(len(pools))) if pools[1:] else best
+
+    def evidence(self, template: Events) -> float:
+        pools = self.pools(template)
+
+        def in_pool(level: int, label: str) -> float:
+            return self.method.run(pools[level].pool, self.runner, label).evidence
+
+        return max(self._in_each(pools, in_pool, "")) - math.log(len(pools))
+
+    @staticmethod
+    def _in_each(
+        pools: list[Comparison], search: Callable[[int, str], Found], label: str
+    ) -> list[Found]:
+        """The first pool is always searched, and a finer one if it has enough events."""
+        found = [search(0, label)]
         for level in range(1, len(pools)):
             pool = pools[level].pool
             if min(pool.data_events, pool.template_events) >= _FEWEST_EVENTS:
                 with suppress(TooFewEventsError):
-                    tried.append(self._one(template, pools, level, f"{label} in pool {level + 1}"))
-        best = min(tried, key=lambda trial: trial.pvalue.log)
-        return replace(best, pvalue=best.pvalue.times(len(pools))) if pools[1:] else best
+                    found.append(search(level, f"{label} in pool {level + 1}"))
+        return found
 
     def _one(self, template: Events, pools: list[Comparison], level: int, label: str) -> Trial:
         pool, saved = pools[level].pool, self.calibration

@@ -1,12 +1,14 @@
 """The ordinary bump hunt, for a peak whose features look like the background's."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from lookeverywhere.arrays import Floats, Ints
 from lookeverywhere.resonance.fits import Counts, gaussians
-from lookeverywhere.resonance.slices import Slices
+from lookeverywhere.resonance.slices import Slices, Spectrum
 from lookeverywhere.stats.counting import bonferroni
 from lookeverywhere.stats.tails import log_pvalue_of
 
@@ -51,12 +53,39 @@ class BumpHunt:
         return Counts(self.slices.places, self.slices.events)
 
     def log_pvalue(self) -> float:
-        """For a peak as wide as the window suits, and three narrower ones across its middle."""
+        return min(0.0, -self.evidence())
+
+    def evidence(self) -> float:
+        """-ln p for a peak as wide as the window suits, and three narrower ones across its middle.
+
+        It is negative where Bonferroni's p-value exceeds 1, so that it also ranks deficits.
+        """
         counts, places = self.counts, self.slices.places
         wide = gaussians(places, np.zeros(1), (0.25,))
         peaks = np.vstack([wide, gaussians(places, np.array([-0.19, 0, 0.19]), (0.12,))])
-        gain = counts.gain(counts.polynomial(self.degree), peaks).max()
-        return float(bonferroni(log_pvalue_of(math.sqrt(gain / self.dispersion)), len(peaks)))
+        base = counts.polynomial(self.degree)
+        fits = counts.fit(base, peaks)
+        gains = np.maximum(0, counts.fit(base).deviance - fits.deviance) / self.dispersion
+        sigmas = np.sign(fits.height) * np.sqrt(gains)
+        return -float(log_pvalue_of(sigmas.max())) - math.log(len(peaks))
+
+    def with_counts(self, counts: Ints) -> "BumpHunt":
+        """For another experiment. It holds no events, and so is light to send to a worker."""
+        nothing = Spectrum(np.empty(0), np.empty(0), {}, 0)
+        return replace(self, slices=replace(self.slices, spectrum=nothing, events=counts))
+
+    def background_counts(self, rng: np.random.Generator) -> Ints:
+        """About the curve through the sidebands, and as scattered as those are."""
+        extra = max(self.dispersion - 1, 1e-9)
+        return rng.poisson(rng.gamma(self._background / extra, extra))
+
+    @cached_property
+    def _background(self) -> Floats:
+        counts, in_window = self.counts, self.slices.in_window
+        fit = counts.fit(counts.polynomial(self.degree), in_window[None].astype(float))
+        level = np.exp(np.clip(fit.height[0], -30, 30) * in_window)
+        # Between nearly empty sidebands, the curve can rise to anything.
+        return np.minimum(fit.rates[0] / level, 2 * counts.counts.max() + 1)
 
 
 def _chi2_log_tail(value: float, freedom: int) -> float:

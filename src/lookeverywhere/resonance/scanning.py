@@ -1,5 +1,6 @@
 """Prepare a sample for a scan, run it, and put the findings into one result."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,11 +14,12 @@ from lookeverywhere.methods.finding import Selection
 from lookeverywhere.methods.kernel.search import KernelSearch
 from lookeverywhere.methods.method import Method
 from lookeverywhere.resonance.candidates import Comparison
-from lookeverywhere.resonance.peaks import background_fit, excess_of, find_peaks, measure, region_of
+from lookeverywhere.resonance.peaks import Found, background_fit, excess_of, find_peaks, measure, region_of
 from lookeverywhere.resonance.slices import FARTHEST_REACH, Spectrum
 from lookeverywhere.resonance.window_tests import Outcome, WindowTests, overlap
 from lookeverywhere.resonance.windows import Plan, position_of
 from lookeverywhere.results.excess import Excess, FeatureHistograms
+from lookeverywhere.results.limit import SignalLimit
 from lookeverywhere.results.mass_region import MassRegion, is_between
 from lookeverywhere.results.region import within
 from lookeverywhere.results.scan import ScanResult
@@ -28,6 +30,8 @@ from lookeverywhere.samples.copies import refuse_copies_within
 from lookeverywhere.samples.labels import varying_features
 from lookeverywhere.samples.pool import Columns, Pool, rows_of
 from lookeverywhere.samples.weights import unweighted
+
+Limits = Callable[[Events, WindowTests, Found], tuple[SignalLimit, ...]]
 
 _BINS_PER_WIDTH, _FEWEST_BINS, _MOST_BINS = 4, 60, 400
 _BLIND_NOTE = (
@@ -88,7 +92,7 @@ def visible(plan: Plan, sample: Events) -> Events:
 
 
 def scan_result(
-    scan: MassScan, sample: Events, runner: Runner, provenance: Provenance
+    scan: MassScan, sample: Events, limits: Limits | None, runner: Runner, provenance: Provenance
 ) -> ScanResult:
     sample = unweighted(sample, runner.stream("unweighting"))
     used = Events(scan.in_reach(sample.columns), sample.source).checked()
@@ -124,6 +128,7 @@ def scan_result(
         excess=excess,
         histograms=_histograms(tests, best, excess) if best and excess else (),
         spectrum=None if scan.plan.blind else _mass_spectrum(tests, region),
+        limits=limits(used, tests, found) if limits else (),
         notes=(*sample.notes, *notes, *[_BLIND_NOTE] * scan.plan.blind),
         provenance=provenance,
     )

@@ -97,6 +97,12 @@ class Slices:
             return every.within(most, most)
         return every.within(*map(_reach, every.sides()))
 
+    def of_other(self, spectrum: Spectrum) -> "Slices":
+        """The same slices in another sample."""
+        edges = self.centre + self.width * (self.places + np.array([[-0.5], [0.5]]) / PER_WIDTH)
+        starts, stops = spectrum.position.searchsorted(edges)
+        return replace(self, spectrum=spectrum, starts=starts, events=stops - starts)
+
     def only(self, kept: Bools) -> "Slices":
         return replace(
             self, places=self.places[kept], starts=self.starts[kept], events=self.events[kept]

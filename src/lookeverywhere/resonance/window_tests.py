@@ -24,7 +24,7 @@ from lookeverywhere.runner.runner import Runner
 from lookeverywhere.stats.counting import bonferroni
 from lookeverywhere.stats.tails import significance_of
 
-_INCLUSIVE_SHARE = 0.2  # of a window's p-value, by the weighted Bonferroni rule
+INCLUSIVE_SHARE = 0.2  # of a window's p-value, by the weighted Bonferroni rule
 _FEWEST_WINDOW_SLICES = 6
 _FEWEST_SLICES_A_SIDE, _FEWEST_SIDE_SLICES = 2, 6
 _FEWEST_SIDE_EVENTS = 5
@@ -42,6 +42,8 @@ class Outcome:
     log_pvalue_before_closure: float = 0.0
     breakdown_tolerance: float | None = None
     unchecked_excess: float = 0.0  # relative, of the candidate that was strongest before the checks
+    hunt: BumpHunt | None = None  # None where the window was not searched
+    label: str = ""  # of its random numbers
 
     @property
     def log_pvalue(self) -> float:
@@ -99,13 +101,12 @@ class WindowTests:
         if is_blind:
             return Outcome(window)
         inclusive = search_spectrum(hunt, self.method.settings["tolerance"])
-        tests = [(_INCLUSIVE_SHARE if names else 1.0, inclusive)]
+        tests = [(INCLUSIVE_SHARE if names else 1.0, inclusive)]
         if sidebands is not None and slices.events[slices.in_window].any():
             tests += self._search_features(sidebands, label)
             sidebands.slices.forget_events()
-        return self._combined(
-            replace(window, log_inclusive_pvalue=inclusive[0].log_pvalue), tests, sidebands
-        )
+        window = replace(window, log_inclusive_pvalue=inclusive[0].log_pvalue)
+        return replace(self._combined(window, tests, sidebands), hunt=hunt, label=label)
 
     def _search_features(self, sidebands: Sidebands, label: str) -> list[tuple[float, Tested]]:
         """Where some features miss closure, their misfit could hide a peak in the others."""
@@ -118,7 +119,7 @@ class WindowTests:
         for own_label, chosen in choices.items():
             comparison = Comparison.of(sidebands, chosen, self.runner.stream(f"deal{label}"))
             if tested := search_features(comparison, self.method, self.runner, own_label):
-                tests.append(((1 - _INCLUSIVE_SHARE) / len(choices), tested))
+                tests.append(((1 - INCLUSIVE_SHARE) / len(choices), tested))
         return tests
 
     def _combined(

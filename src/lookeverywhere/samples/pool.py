@@ -48,6 +48,12 @@ class Pool:
         counts = self.data_events - self.negative_events, self.negative_events, self.template_events
         return np.repeat(np.array([1, -1, 0], np.int8), counts)
 
+    def shuffled(self, rng: np.random.Generator) -> tuple[Columns, Columns]:
+        """As many data and template events, with the marks dealt anew."""
+        is_data = rng.permutation(self.is_data)
+        data, template = (rows_of(self.columns, np.flatnonzero(x)) for x in (is_data, ~is_data))
+        return data, template
+
     def canonical_names(self) -> list[str]:
         """An order of the features that their order, names and units in the input do not change.
 

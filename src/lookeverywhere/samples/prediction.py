@@ -3,11 +3,12 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from lookeverywhere.arrays import Array, Bools, Floats, Ints
+from lookeverywhere.arrays import Array, Floats, Ints
 from lookeverywhere.errors import InputError
 from lookeverywhere.events import Events
 from lookeverywhere.files.reader import Adjust, Names, Source, Weights, column_names, split_names
@@ -23,7 +24,7 @@ class Prediction:
     simulations: list[Simulation]
     names: tuple[str, ...]  # of the features, which each file may spell in its own case
     shown: tuple[str, ...] | None = None  # those that `at` gives, if not all
-    kept: Bools | None = None  # by row, the events that it gives, if not all
+    copies: Ints | None = None  # by row, how often it gives each event, if not once
 
     @property
     def processes(self) -> list[Process]:
@@ -64,8 +65,12 @@ class Prediction:
         keys = "name", "total", "uncertainty", "confined", "nuisances"
         return [{key: getattr(process, key) for key in keys} for process in self.processes]
 
+    @cached_property
+    def nominal(self) -> Events:
+        return self.at({})
+
     def at(self, values: Nuisances | Floats) -> Events:
-        """All processes as one weighted sample, in which no two events share a row."""
+        """All processes as one weighted sample, in which only copies share a row."""
         if not isinstance(values, Mapping):
             values = dict(zip(self.nuisances, values.tolist(), strict=True))
         parts = [one.at(values) for one in self.simulations]
@@ -75,11 +80,21 @@ class Prediction:
                 for x, start in zip(parts, self.starts, strict=False)
             ]
         )
-        if self.kept is not None:
-            joined = joined.take(self.kept[joined.input_rows])
+        if self.copies is not None:
+            joined = joined.take(np.repeat(np.arange(len(joined)), self.copies[joined.input_rows]))
         source = joined.source if len(parts) == 1 else "the prediction"
         columns = dict(zip(self.names, joined.columns.values(), strict=True))
         return replace(joined, columns=columns, source=source).only(self.shown or self.names)
+
+    def random_nuisances(self, rng: np.random.Generator) -> Nuisances:
+        """From their constraints."""
+        values = dict(zip(self.nuisances, rng.normal(size=len(self.nuisances)), strict=True))
+        for process in self.processes:
+            for name, (up, down) in process.variations.items():
+                # Beyond its samples, a mixture has negative weights and no events can be drawn.
+                if up and "events" in up:
+                    values[name] = np.clip(values[name], -1 if down else 0, 1)
+        return values
 
     def only(self, names: Sequence[str]) -> Self:
         return replace(self, shown=tuple(names))

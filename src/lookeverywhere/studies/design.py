@@ -51,7 +51,7 @@ class Pools:
             signals, loaded = load_prediction(
                 processes, sources, weights, features, exclude, where, also=also
             )
-            samples = dict(zip(sources, signals, strict=True)) | {"background": loaded.at({})}
+            samples = dict(zip(sources, signals, strict=True)) | {"background": loaded.nominal}
             return cls(samples, loaded)
         if sources["background"] is None:
             raise InputError("Give a pool of background events, or a prediction.")

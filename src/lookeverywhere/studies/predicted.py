@@ -70,15 +70,8 @@ def draw_from(
     prediction: Prediction, events: int, template_events: int, rng: np.random.Generator
 ) -> tuple[Columns, Prediction]:
     """Events are visited in a random order. Those that the data used up are in no template."""
-    values = dict(
-        zip(prediction.nuisances, rng.normal(size=len(prediction.nuisances)), strict=True)
-    )
-    for process in prediction.processes:
-        for name, (up, down) in process.variations.items():
-            # Beyond its samples, a mixture has negative weights and no events can be drawn.
-            if up and "events" in up:
-                values[name] = np.clip(values[name], -1 if down else 0, 1)
-    varied, turns = prediction.at(values), rng.permutation(prediction.starts[-1])
+    varied = prediction.at(prediction.random_nuisances(rng))
+    turns = rng.permutation(prediction.starts[-1])
     weights = varied.each_weight
     accepted = np.flatnonzero(rng.random(len(varied)) * weights.max() < weights)
     if len(accepted) <= events:
@@ -89,5 +82,5 @@ def draw_from(
     accepted = accepted[np.argsort(turns[varied.input_rows[accepted]])]
     first = turns[varied.input_rows[accepted[events]]]
     last = first + template_events * len(turns) / len(varied)
-    template = replace(prediction, kept=(turns >= first) & (turns < last))
+    template = replace(prediction, copies=((turns >= first) & (turns < last)).astype(np.int8))
     return varied.take(accepted[:events]).columns, template

@@ -97,6 +97,11 @@ def scan(
     early_stopping: opt.EarlyStopping = None,
     tolerance: opt.Tolerance = 0.0,
     toys: opt.Toys = None,
+    signal: opt.Signals = None,
+    signal_weight: opt.Weight = None,
+    limit: opt.SetLimit = False,
+    luminosity: opt.Luminosity = None,
+    limit_toys: opt.LimitToys = None,
     rng: opt.Seed = None,
     jobs: opt.Jobs = None,
     client: opt.Client = None,
@@ -136,6 +141,9 @@ def scan(
     from lookeverywhere.resonance.windows import Plan
     from lookeverywhere.samples.labels import is_bookkeeping
     from lookeverywhere.samples.reading import load_samples
+    from lookeverywhere.samples.signals import load_signals
+    from lookeverywhere.studies.limits import Limiter
+    from lookeverywhere.studies.scan_limits import limits_of
     from lookeverywhere.verbs.frame import run_verb
 
     chosen = make_method(
@@ -156,10 +164,21 @@ def scan(
     mass_scan = MassScan.of(plan, chosen, sample.names[-1])
     mass_scan.refuse_other_range(sample)
     columns = {"features": sample.names[:-1], "definitions": split_names(features), "where": where}
+    wanted = features or sample.names[:-1]
+    limiter = Limiter.if_asked(
+        opt.LimitOptions(signal, signal_weight, limit, luminosity, limit_toys),
+        partial(
+            load_signals, data, data_weight, wanted or [mass], where, also=[mass] * bool(wanted)
+        ),
+        sample,
+        tolerance=tolerance or None,
+        blind=blind,
+    )
     return run_verb(
         "scan",
-        partial(scan_result, mass_scan, sample),
-        options={"mass": mass, **plan.settings, **columns, **chosen.settings},
-        inputs={"data": sample.arrays},
+        partial(scan_result, mass_scan, sample, limits_of(limiter, plan)),
+        options={"mass": mass, **plan.settings, **columns, **chosen.settings}
+        | (limiter.settings if limiter else {}),
+        inputs={"data": sample.arrays} | (limiter.inputs if limiter else {}),
         run=opt.Run(rng, jobs, client, out, overwrite),
     )

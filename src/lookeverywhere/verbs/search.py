@@ -3,6 +3,7 @@
 from __future__ import annotations  # keeps help() readable
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Annotated, Any
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
     from lookeverywhere.files.sources import Source
     from lookeverywhere.results.search import SearchResult
+    from lookeverywhere.runner.provenance import Provenance
+    from lookeverywhere.runner.runner import Runner
     from lookeverywhere.samples.process import Process
 
 Template = Annotated[
@@ -76,6 +79,11 @@ def search(
     toys: opt.Toys = None,
     expected: Expected = None,
     calibration: opt.SavedCalibration = None,
+    signal: opt.Signals = None,
+    signal_weight: opt.Weight = None,
+    limit: opt.SetLimit = False,
+    luminosity: opt.Luminosity = None,
+    limit_toys: opt.LimitToys = None,
     rng: opt.Seed = None,
     jobs: opt.Jobs = None,
     client: opt.Client = None,
@@ -114,6 +122,9 @@ def search(
     from lookeverywhere.samples.prediction import load_prediction
     from lookeverywhere.samples.process import Process, background_processes
     from lookeverywhere.samples.reading import load_samples
+    from lookeverywhere.samples.signals import load_signals
+    from lookeverywhere.studies.limits import Limiter
+    from lookeverywhere.studies.search_limits import search_limits
     from lookeverywhere.verbs.frame import run_verb
 
     known = read_array(expected, "expected") if isinstance(expected, str | PathLike) else expected
@@ -171,11 +182,30 @@ def search(
         "generator_events": generator_events,
         "prediction": processes and background.settings,
     }
+    limiter = Limiter.if_asked(
+        opt.LimitOptions(signal, signal_weight, limit, luminosity, limit_toys),
+        partial(load_signals, data, data_weight, features or observed.names, where),
+        observed,
+        tolerance=tolerance or None,
+        generator_events=generator_events,
+        expected=expected,
+    )
+
+    def compute(runner: Runner, provenance: Provenance) -> SearchResult:
+        result = search_result(
+            observed, background, chosen, saved, bool(rate), generator_events, runner, provenance
+        )
+        if limiter is None:
+            return result
+        samples = observed.only(result.features), background.only(result.features)
+        return replace(result, limits=search_limits(limiter, *samples, chosen, bool(rate), runner))
+
     return run_verb(
         "search",
-        partial(search_result, observed, background, chosen, saved, bool(rate), generator_events),
+        compute,
         options={"features": observed.names, "where": where, **chosen.settings}
-        | {name: value for name, value in more.items() if value},
-        inputs=inputs,
+        | {name: value for name, value in more.items() if value}
+        | (limiter.settings if limiter else {}),
+        inputs=inputs | (limiter.inputs if limiter else {}),
         run=opt.Run(rng, jobs, client, out, overwrite),
     )

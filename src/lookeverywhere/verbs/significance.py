@@ -75,7 +75,6 @@ SignalCrossSection = Annotated[
     float | None,
     Option("In fb, in place of the yield: the whole sample's.", float, "FB", opt.YIELDS),
 ]
-Luminosity = Annotated[float | None, Option("Integrated, in 1/fb.", float, "L", opt.YIELDS)]
 Hypothesis = Annotated["Alternative", opt.ALTERNATIVE]
 Score = Annotated[
     str | None,
@@ -155,7 +154,7 @@ def significance(
     signal_yield: opt.SignalYield = None,
     background_cross_section: BackgroundCrossSection = None,
     signal_cross_section: SignalCrossSection = None,
-    luminosity: Luminosity = None,
+    luminosity: opt.Luminosity = None,
     alternative: Hypothesis = "additive",
     score: Score = None,
     background_weight: opt.Weight = None,

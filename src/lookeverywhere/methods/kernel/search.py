@@ -25,7 +25,7 @@ from lookeverywhere.samples.pool import Columns, Pool
 from lookeverywhere.stats.montecarlo import PValue
 
 # A family's p-value is 0.02 to 0.2 over its T. That tells beforehand which are worth their draws.
-_LOG_LEAST_TAIL = -3.7
+_LOG_LEAST_TAIL, _LOG_USUAL_TAIL = -3.7, -2.5
 _LOG_EVIDENCE_NEAR_THREE_SIGMA = (1.5, 6.5)
 _LOG_CLEAR_EVIDENCE = 20.0
 
@@ -101,6 +101,10 @@ class KernelFinding(Finding):
         pvalue = self._winner.pvalue
         is_screened = len(self.setting.names) > MOST_JOINT_FEATURES
         return replace(pvalue, kind="bound") if is_screened and pvalue.kind == "sampled" else pvalue
+
+    @property
+    def evidence(self) -> float:
+        return self.families[0].log_evidence - _LOG_USUAL_TAIL
 
     @property
     def log_raw_pvalues(self) -> list[float]:
