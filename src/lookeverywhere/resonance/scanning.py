@@ -14,7 +14,14 @@ from lookeverywhere.methods.finding import Selection
 from lookeverywhere.methods.kernel.search import KernelSearch
 from lookeverywhere.methods.method import Method
 from lookeverywhere.resonance.candidates import Comparison
-from lookeverywhere.resonance.peaks import Found, background_fit, excess_of, find_peaks, measure, region_of
+from lookeverywhere.resonance.peaks import (
+    Found,
+    background_fit,
+    excess_of,
+    find_peaks,
+    measure,
+    region_of,
+)
 from lookeverywhere.resonance.slices import FARTHEST_REACH, Spectrum
 from lookeverywhere.resonance.window_tests import Outcome, WindowTests, overlap
 from lookeverywhere.resonance.windows import Plan, position_of

@@ -33,8 +33,8 @@ def load_samples(
 ) -> list[Events]:
     """A sample for each role. `alike` says that two samples have one distribution if all is well.
 
-    With `adjust`, the caller matches the grids. `visible` hides events before any check can count
-    them. The other options are those of `read_samples`.
+    With `adjust`, the caller matches the grids. `visible` hides events of the first sample before
+    any check can count them. The other options are those of `read_samples`.
     """
     columns = {role: weight_candidates(source, role) for role, source in sources.items()}
     asked_for = [*split_names(features), *also]
@@ -61,7 +61,7 @@ def load_samples(
             fewest=None,
             adjust=adjust,
         )
-        return [visible(sample).checked(fewest) for sample in samples]
+        return [sample.checked(fewest) for sample in (visible(samples[0]), *samples[1:])]
 
     samples = on_common_grids(read, alike) if adjust is None else read(adjust)
     names = samples[0].names

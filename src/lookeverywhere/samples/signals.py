@@ -1,7 +1,7 @@
 """The signals on which a search or a scan sets limits."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
 from pathlib import Path
@@ -11,7 +11,7 @@ import numpy as np
 
 from lookeverywhere.errors import InputError, check_positive, refuse_options
 from lookeverywhere.events import Events
-from lookeverywhere.files.reader import Names, Source, Weights
+from lookeverywhere.files.reader import Source, Weights
 from lookeverywhere.files.sources import paths_of
 from lookeverywhere.samples.copies import refuse_copies_within
 from lookeverywhere.samples.labels import ANY, refuse_label
@@ -38,26 +38,18 @@ class Signal:
 
 
 def load_signals(
-    data: Source,
-    data_weight: Weights,
-    features: Names,
-    where: str | None,
-    signal: Any,
-    weight: Weights,
-    also: Sequence[str] = (),
+    data: Source, data_weight: Weights, signal: Any, weight: Weights, **reading: Any
 ) -> list[Signal]:
-    """Beside the data, so that a signal is rounded as they are and cannot stand out by that."""
+    """Beside the data, so that a signal is rounded as they are and cannot stand out by that.
+
+    `reading` holds the options with which `load_samples` read those.
+    """
     named = _processes(signal, weight)
     roles = [f"signal {process.name}" if named[1:] else "signal" for _, process in named]
     sources = {role: process.events for role, (_, process) in zip(roles, named, strict=True)}
     weights = {role: process.weight for role, (_, process) in zip(roles, named, strict=True)}
     observed, *selected = load_samples(
-        {"data": data, **sources},
-        {"data": data_weight, **weights},
-        features,
-        None,
-        where,
-        also=also,
+        {"data": data, **sources}, {"data": data_weight, **weights}, **reading
     )
     signals = []
     for role, (mass, process), events in zip(roles, named, selected, strict=True):

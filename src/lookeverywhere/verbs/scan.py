@@ -164,12 +164,11 @@ def scan(
     mass_scan = MassScan.of(plan, chosen, sample.names[-1])
     mass_scan.refuse_other_range(sample)
     columns = {"features": sample.names[:-1], "definitions": split_names(features), "where": where}
-    wanted = features or sample.names[:-1]
+    wanted = split_names(features) or sample.names[:-1]
+    reading = {"features": wanted or [mass], "also": [mass] * bool(wanted), "where": where}
     limiter = Limiter.if_asked(
         opt.LimitOptions(signal, signal_weight, limit, luminosity, limit_toys),
-        partial(
-            load_signals, data, data_weight, wanted or [mass], where, also=[mass] * bool(wanted)
-        ),
+        partial(load_signals, data, data_weight, visible=partial(visible, plan), **reading),
         sample,
         tolerance=tolerance or None,
         blind=blind,

@@ -115,6 +115,7 @@ def search(
     >>> result.significance > 5
     True
     """
+    from lookeverywhere.files.reader import split_names
     from lookeverywhere.files.sources import read_array
     from lookeverywhere.methods.outcome import search_result
     from lookeverywhere.methods.registry import make_method
@@ -184,7 +185,13 @@ def search(
     }
     limiter = Limiter.if_asked(
         opt.LimitOptions(signal, signal_weight, limit, luminosity, limit_toys),
-        partial(load_signals, data, data_weight, features or observed.names, where),
+        partial(
+            load_signals,
+            data,
+            data_weight,
+            features=split_names(features) or observed.names,
+            where=where,
+        ),
         observed,
         tolerance=tolerance or None,
         generator_events=generator_events,
