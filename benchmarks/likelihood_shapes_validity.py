@@ -50,7 +50,7 @@ class Case:
             samples[:-1], [None] * len(self.backgrounds), samples[-1], None, observed, {}, described
         )
         return build_model(
-            inputs,
+            {"": inputs},
             bins=None,
             cut=None,
             alternative="additive",

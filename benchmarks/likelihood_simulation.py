@@ -83,8 +83,9 @@ class Case:
             *samples, signal = (
                 Histogram.from_contents(h.values, h.variances, EDGES) for h in filled
             )
+        observed = Scores(np.concatenate(seen), None)
         return build_model(
-            Inputs(samples, yields, signal, self.signal.events, Scores(np.concatenate(seen), None)),
+            {"": Inputs(samples, yields, signal, self.signal.events, observed)},
             bins=None,
             cut=None,
             alternative=self.alternative,

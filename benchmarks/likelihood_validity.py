@@ -158,7 +158,7 @@ class Sampler:
         yields, data = [stated * share for share in shares], Scores(scores_in(observed, rng), None)
         inputs = Inputs(backgrounds, yields, signal, case.signal, data)
         model = build_model(
-            inputs,
+            {"": inputs},
             bins=case.bins,
             cut=None,
             alternative=case.alternative,

@@ -19,7 +19,7 @@ def model_of(backgrounds, yields, signal, signal_yield, observed, alternative="a
     samples = [Scores(one, None) for one in backgrounds]
     inputs = Inputs(samples, yields, Scores(signal, None), signal_yield, Scores(observed, None))
     options = {"background_uncertainty": 0, "simulation_statistics": True, "notes": []}
-    return build_model(inputs, bins=None, cut=None, alternative=alternative, **options)
+    return build_model({"": inputs}, bins=None, cut=None, alternative=alternative, **options)
 
 
 def excludes_the_truth(model):

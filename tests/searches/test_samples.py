@@ -1,5 +1,7 @@
 """The weight rule, bookkeeping columns and rounding, which all verbs share."""
 
+from dataclasses import replace
+
 import awkward as ak
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import lookeverywhere as le
+from lookeverywhere.files import sources
 from lookeverywhere.samples.reading import load_samples
 
 
@@ -122,6 +125,31 @@ def test_bookkeeping_is_left_out_unless_named(rng, name, values):
     assert le.search(data, template, features=[name, "pt"], rng=0).significance > 3
 
 
+@pytest.mark.parametrize("wrap", [lambda table: table, le.Process], ids=["plain", "process"])
+def test_counters_with_different_steps_are_left_out(rng, wrap):
+    data, template = (plain(rng, 300).assign(n=step * np.arange(300)) for step in (3, 2))
+    assert le.search(data, wrap(template), rng=0).features == ("pt", "eta")
+
+
+def test_each_file_is_opened_once_and_each_column_read_once(rng, tmp_path, monkeypatch):
+    opened, loaded, open_table = [], [], sources._open_table
+
+    def watched(file):
+        opened.append(file.path.stem)
+        table = open_table(file)
+        return replace(table, load=lambda names: loaded.extend(names) or table.load(names))
+
+    monkeypatch.setattr(sources, "_open_table", watched)
+    data, template = tmp_path / "data.parquet", tmp_path / "template.parquet"
+    plain(rng, 300).to_parquet(data)
+    reweighted(rng, 900).to_parquet(template)
+    for background in (template, le.Process(template)):
+        le.search(data, background, rng=0)
+        assert sorted(opened) == ["data", "template"]
+        assert sorted(loaded) == ["eta", "eta", "pt", "pt", "weight"]
+        del opened[:], loaded[:]
+
+
 def test_a_sample_sorted_by_a_whole_numbered_feature_keeps_it(rng):
     data, template = (plain(rng, 3000).assign(jets=np.sort(rng.poisson(5, 3000))) for _ in range(2))
     assert "jets" in le.search(data, template, rng=0).features
@@ -165,8 +193,8 @@ def test_the_value_at_a_sharp_edge_decides_the_way_of_rounding(seed):
 
 def test_a_cut_on_a_grid_value_is_the_same_at_both_precisions(rng):
     values = rng.integers(1, 9, 1000) / 10
-    sources = {"data": {"x": values.astype(np.float32)}, "template": {"x": values}}
-    data, template = load_samples(sources, {}, where="x > 0.3")
+    given = {"data": {"x": values.astype(np.float32)}, "template": {"x": values}}
+    data, template = load_samples(given, {}, where="x > 0.3")
     assert len(data) == len(template) == np.sum(values > 0.35)
 
 

@@ -18,7 +18,7 @@ from lookeverywhere.events import Events
 from lookeverywhere.files.expressions import Quantity, columns_of, parse
 from lookeverywhere.files.matching import left_out, name_by_position, shared_columns
 from lookeverywhere.files.selection import Selected, select
-from lookeverywhere.files.sources import Source, open_tables, paths_of, read_array, source_name
+from lookeverywhere.files.sources import Input, Source, open_input, paths_of, read_array
 from lookeverywhere.files.table import Table, folded
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ def read(source: Source, columns: Names = None, *, where: str | None = None) -> 
 
 
 def read_samples(
-    sources: Mapping[str, Source],
+    sources: Mapping[str, Source | Input],
     *,
     features: Names = None,
     exclude: Names = None,
@@ -89,42 +89,54 @@ def read_samples(
     if not isinstance(where, str | None):
         raise InputError("where takes an expression as text, such as 'pt > 20'.")
     weights = weights or {}
-    tables = _aligned({role: open_tables(one, role) for role, one in sources.items()}, weights)
-    every = [table for group in tables.values() for table in group]
-    extra = _definitions(split_names(also), every[0])
-    reserved: list[str] = []
+    inputs = {role: open_input(one, role) for role, one in sources.items()}
+    unused: dict[str, list[str]] = {}
     if features is None:
-        reserved = [*_excluded(exclude, every), *(name for name, _ in extra)]
-        for role, group in tables.items():
-            reserved += _weight_columns(group[0], weights.get(role))
-        wanted = [(name.strip(), name) for name in shared_columns(every, reserved)]
+        features, unused = shared_features(inputs, weights, exclude, also)
     else:
         refuse_options("a given list of features", exclude=exclude)
-        if not (wanted := _definitions(split_names(features), every[0])):
-            raise InputError("The list of columns is empty. Name at least one.")
+    tables = _aligned(inputs, weights)
+    first = next(iter(tables.values()))[0]
+    wanted, extra = (_definitions(split_names(names), first) for names in (features, also))
+    if not wanted:
+        raise InputError("The list of columns is empty. Name at least one.")
     definitions = _unique([*wanted, *extra])
 
     samples = []
     for role, group in tables.items():
-        name = source_name(sources[role], role)
-        unused = left_out(group, [*definitions.values(), *reserved]) if features is None else []
-        notes = [note for table in group for note in table.notes]
-        notes += [f"{name}: {note}" for note in unused]
+        notes = [note for table in group for note in table.notes] + unused.get(role, [])
         if adjust is not None:
             group = [_adjusted(table, role, weights.get(role), adjust) for table in group]
         parts = [
             _select(one, definitions, where, weights.get(role), [x for x, _ in extra])
             for one in group
         ]
-        sample = _sample(name, parts, definitions, weights.get(role), notes)
+        sample = _sample(inputs[role].name, parts, definitions, weights.get(role), notes)
         samples.append(sample if fewest is None else sample.checked(fewest))
     return samples
 
 
+def shared_features(
+    inputs: Mapping[str, Input], weights: Mapping[str, Weights], exclude: Names, also: Sequence[str]
+) -> tuple[list[str], dict[str, list[str]]]:
+    """What `read_samples` takes by default, and each role's notes on its other columns."""
+    tables = _aligned(inputs, weights)
+    every = [table for group in tables.values() for table in group]
+    extra = _definitions(also, every[0])
+    reserved = [*_excluded(exclude, every), *(name for name, _ in extra)]
+    for role, group in tables.items():
+        reserved += _weight_columns(group[0], weights.get(role))
+    shared = shared_columns(every, reserved)
+    used = [*shared, *reserved, *(expression for _, expression in extra)]
+    return shared, {
+        role: [f"{inputs[role].name}: {note}" for note in left_out(group, used)]
+        for role, group in tables.items()
+    }
+
+
 def column_names(source: Source, role: str = "the input") -> list[str]:
     """The numeric columns that have one value per event."""
-    first, *others = open_tables(source, role)
-    return [name.strip() for name in first.numeric if all(one.find(name) for one in others)]
+    return open_input(source, role).numeric
 
 
 def _adjusted(table: Table, role: str, weights: Weights, adjust: Adjust) -> Table:
@@ -190,11 +202,9 @@ def _weight_columns(table: Table, weights: Weights) -> list[str]:
     return [column.name for column in columns_of(parse(weights, table, {}))]
 
 
-def _aligned(
-    tables: dict[str, list[Table]], weights: Mapping[str, Weights]
-) -> dict[str, list[Table]]:
+def _aligned(inputs: Mapping[str, Input], weights: Mapping[str, Weights]) -> dict[str, list[Table]]:
     """Give tables without column names those of the first table that has some."""
-    every = [(role, table) for role, group in tables.items() for table in group]
+    every = [(role, table) for role, one in inputs.items() for table in one.tables]
     model_role, model = max(every, key=lambda pair: pair[1].named)
 
     def unweighted(role: str, table: Table) -> list[str]:
@@ -210,7 +220,7 @@ def _aligned(
             table, unweighted(role, table), model, unweighted(model_role, model)
         )
 
-    return {role: [align(role, table) for table in group] for role, group in tables.items()}
+    return {role: [align(role, table) for table in one.tables] for role, one in inputs.items()}
 
 
 def _select(
@@ -258,7 +268,7 @@ def _joined(pieces: Sequence[Array]) -> Array:
 
 
 def _weight_array(name: str, weights: ArrayLike, events: int) -> Array:
-    (table,) = open_tables(weights, f"the weights of {name}")
+    (table,) = open_input(weights, f"the weights of {name}").tables
     values = _select(table, {column: column for column in table.numeric}, None, None).values
     if [len(column) for column in values] != [events]:
         raise InputError(f"{name} has {events:,} events. Give one number for each as its weight.")

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -53,6 +53,20 @@ _CAUSES = {  # by what the library's error says
 }
 
 
+@dataclass(frozen=True, eq=False)
+class Input:
+    """An opened sample: a table for each of its files, or one for an input in memory."""
+
+    name: str
+    tables: list[Table]
+
+    @property
+    def numeric(self) -> list[str]:
+        """The columns that have one number per event in every table."""
+        first, *others = self.tables
+        return [name.strip() for name in first.numeric if all(one.find(name) for one in others)]
+
+
 def source_name(source: Source, role: str) -> str:
     """What messages call a sample: the path as given, or the role of an input in memory."""
     paths = paths_of(source)
@@ -61,11 +75,27 @@ def source_name(source: Source, role: str) -> str:
     return paths[0] if paths else role
 
 
-def open_tables(source: Source, role: str) -> list[Table]:
-    """One table for each file of a sample, or one for an input in memory."""
+def open_input(source: Source | Input, role: str) -> Input:
+    """Reads headers alone. Pass the result on in place of `source`, and they are read only once."""
+    if isinstance(source, Input):
+        return source
     files = find_files(paths_of(source))
     tables = [_guarded(file, partial(_open_table, file), file.notes) for file in files]
-    return tables or [_guarded(role, partial(memory_table, role, source))]
+    tables = tables or [_guarded(role, partial(memory_table, role, source))]
+    return Input(source_name(source, role), tables)
+
+
+def open_histogram(source: Any) -> Any:
+    """The histogram that FILE:NAME stands for in a ROOT file; any other source as it is."""
+    files = find_files(paths_of(source))
+    if len(files) != 1 or files[0].key is None:
+        return source
+    with _reading(file := files[0]):
+        if _format(file) != "ROOT":
+            return source
+        from lookeverywhere.files.formats.root import root_histogram
+
+        return root_histogram(str(file), file.path, file.key)
 
 
 def read_array(source: Source, role: str) -> Array:

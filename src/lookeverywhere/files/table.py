@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from enum import Enum
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from lookeverywhere.errors import InputError
 
@@ -53,6 +53,17 @@ class Table:
         exact = [column for column in similar if column.strip() == name.strip()]
         matches = [name] if name in similar else exact or similar
         return matches[0] if len(matches) == 1 else None
+
+    def remembering(self) -> Self:
+        """The same table, which keeps each column that it has loaded."""
+        known: dict[str, Any] = {}
+
+        def load(names: Sequence[str]) -> list[Any]:
+            if missing := [name for name in names if name not in known]:
+                known.update(zip(missing, self.load(missing), strict=True))
+            return [known[name] for name in names]
+
+        return replace(self, load=load)
 
     def no_column(self, name: str) -> InputError:
         members = [key for key in self._spellings if key.endswith(f".{folded(name)}")]

@@ -7,9 +7,8 @@ import numpy as np
 
 from lookeverywhere.arrays import Array, Floats
 from lookeverywhere.errors import InputError
-from lookeverywhere.files.paths import find_files
-from lookeverywhere.files.reader import column_names, read_samples
-from lookeverywhere.files.sources import open_tables, paths_of, source_name
+from lookeverywhere.files.reader import read_samples
+from lookeverywhere.files.sources import Input, open_histogram, open_input, paths_of, source_name
 from lookeverywhere.files.table import Kind, listing
 from lookeverywhere.likelihood.binning import Histogram
 
@@ -40,7 +39,7 @@ def is_histogram(source: object) -> bool:
 
 def read_histogram(source: Any, role: str, needs_variances: bool, notes: list[str]) -> Given:
     name = source_name(source, role)
-    source = _opened(source)
+    source = open_histogram(source)
     if is_histogram(source):
         given = _from_uhi(source, name, needs_variances)
     else:
@@ -132,7 +131,8 @@ def _reordered(given: Given, order: list[str]) -> Given:
 
 
 def _from_table(source: Any, role: str, notes: list[str]) -> Given:
-    name, columns = source_name(source, role), column_names(source, role)
+    opened = open_input(source, role)
+    name, columns = opened.name, opened.numeric
     variance = [column for column in columns if column.casefold() == "variance"]
     content = [column for column in columns if column not in variance]
     if len(content) != 1:
@@ -140,21 +140,21 @@ def _from_table(source: Any, role: str, notes: list[str]) -> Given:
             f"{name} has the columns {listing(columns, 8)}. A histogram has one column of events "
             "per bin, and may have another called 'variance'."
         )
-    (table,) = read_samples({role: source}, features=content + variance, fewest=0)
+    (table,) = read_samples({role: opened}, features=content + variance, fewest=0)
     notes += table.notes
     sums = np.zeros((2, len(table) + 2))
     sums[: len(table.columns), 1:-1] = [*table.columns.values()]
-    return Given(name, sums, labels=_row_labels(source, role), grows=True)
+    return Given(name, sums, labels=_row_labels(source, opened), grows=True)
 
 
-def _row_labels(source: Any, role: str) -> tuple[str, ...] | None:
+def _row_labels(source: Any, opened: Input) -> tuple[str, ...] | None:
     """A pandas index that is more than row numbers, as `value_counts` gives, or a text column."""
     index: Any = getattr(source, "index", None)
     if hasattr(index, "inferred_type") and (index.name or index.inferred_type != "integer"):
         return tuple(map(str, index))
     if isinstance(source, np.ndarray) or not (paths_of(source) or hasattr(source, "keys")):
         return None
-    table, *others = open_tables(source, role)
+    table, *others = opened.tables
     texts = [name for name, kind in table.kinds.items() if kind is Kind.TEXT]
     return tuple(map(str, table.load(texts)[0])) if len(texts) == 1 and not others else None
 
@@ -189,27 +189,3 @@ def _unknown_variances(name: str, cause: str) -> InputError:
         "(hist's Weight storage, ROOT's Sumw2). Or, if the templates are exact, give "
         "--no-simulation-statistics (simulation_statistics=False)."
     )
-
-
-def _opened(source: Any) -> Any:
-    """The histogram that FILE:NAME stands for in a ROOT file; any other source as it is."""
-    files = find_files(paths_of(source))
-    if len(files) != 1 or files[0].key is None or not files[0].path.is_file():
-        return source
-    (file,) = files
-    try:
-        with file.path.open("rb") as stream:
-            if stream.read(5) != b"root\0":
-                return source
-        from lookeverywhere.files.formats.root import open_root
-
-        directory = open_root(file.path)
-        names, histogram = directory.keys(cycle=False), directory.get(file.key)
-    except Exception as error:  # uproot has a dozen for a damaged file
-        raise InputError(f"Cannot read {file}: {' '.join(str(error).split())[:200]}") from error
-    if not is_histogram(histogram):
-        raise InputError(
-            f"{file} is not a histogram. The file holds {listing(names)}. For a tree of scores, "
-            "drop --histograms."
-        )
-    return histogram

@@ -143,8 +143,6 @@ def read_inputs(
         samples = [*templates, *([] if seen is None else [seen])]
     else:
         require_yields(background_yields and signal_yields)
-        if is_histogram(reading.observed):
-            raise InputError("The templates are scores, so give the observed events as scores too.")
         each = [*weights_of_each(weights[0], len(sources)), weights[1]]
         pairs = dict(zip(simulated, zip(simulated.values(), each, strict=True), strict=True))
         samples = [*read_scores(pairs | reading.seen, reading.score, reading.where, reading.notes)]

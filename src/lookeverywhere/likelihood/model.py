@@ -11,7 +11,7 @@ import numpy as np
 from lookeverywhere.arrays import Floats
 from lookeverywhere.likelihood.binning import typical_weights
 from lookeverywhere.likelihood.convolution import Counts
-from lookeverywhere.results.significance import BackgroundTemplate, Templates, Variation
+from lookeverywhere.results.templates import BackgroundTemplate, Templates, Variation
 
 _MOST_SIMULATED = 1e10  # a bin with more effective events than this is as good as known
 _NEGLIGIBLE_SHIFT = 0.04  # in sigma

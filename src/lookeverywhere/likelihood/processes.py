@@ -24,7 +24,7 @@ from lookeverywhere.likelihood.inputs import (
     weights_of_each,
 )
 from lookeverywhere.likelihood.model import NORMALISATION
-from lookeverywhere.likelihood.samples import read_observed, score_columns
+from lookeverywhere.likelihood.samples import open_scores
 from lookeverywhere.samples.edges import refuse_moved_cuts
 from lookeverywhere.samples.prediction import Prediction
 from lookeverywhere.samples.process import (
@@ -158,10 +158,9 @@ _Read = tuple[list[_Sample], Sequence[ScoresOrBins | None]]
 
 
 def _scores(processes: list[Process], channels: Mapping[str, str], reading: Reading) -> _Read:
-    if is_histogram(reading.observed):
-        raise InputError("The templates are scores, so give the observed events as scores too.")
-    sources = {f"process {one.name}": (one.events, one.weight) for one in processes}
-    columns = score_columns(sources | reading.seen, reading.score)
+    sources = {one.role: (one.events, one.weight) for one in processes}
+    opened = open_scores(sources | reading.seen, reading.score)
+    columns = [one.column for one in opened]
     named = next((column for column in columns if column and column != "x0"), "x0")
     selections, simulations = channel_features(channels), list[Simulation]()
     for process, column in zip(processes, columns, strict=False):
@@ -173,13 +172,12 @@ def _scores(processes: list[Process], channels: Mapping[str, str], reading: Read
             return by_name(role, named if name == "x0" and name in columns else name, values)
 
         simulations[:] = [
-            Simulation(process, [column or "", *selections], reading.where, adjust)
-            for process, column in zip(processes, columns, strict=False)
+            Simulation(
+                process, [x.column or "", *selections], reading.where, adjust, None, x.opened
+            )
+            for process, x in zip(processes, opened, strict=False)
         ]
-        seen = [
-            read_observed(*pair, columns[-1], selections, reading.where, adjust)
-            for pair in reading.seen.values()
-        ]
+        seen = [one.read(selections, reading.where, adjust) for one in opened[len(processes) :]]
         return [*(one.at({}) for one in simulations), *seen]
 
     events = on_common_grids(read)

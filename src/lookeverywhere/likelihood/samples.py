@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,45 +11,65 @@ import numpy as np
 from lookeverywhere.arrays import Array
 from lookeverywhere.errors import InputError
 from lookeverywhere.events import Events
-from lookeverywhere.files.reader import Adjust, column_names
-from lookeverywhere.files.sources import paths_of, source_name
+from lookeverywhere.files.reader import Adjust
+from lookeverywhere.files.sources import Input, open_input, paths_of, source_name
 from lookeverywhere.files.table import listing
 from lookeverywhere.likelihood.binning import Scores
+from lookeverywhere.likelihood.histograms import is_histogram
 from lookeverywhere.samples.copies import refuse_repeated_scores
 from lookeverywhere.samples.reading import load_samples
 from lookeverywhere.samples.rounding import on_common_grids
 
 
-def read_scores(
-    samples: dict[str, tuple[Any, Any]], score: str | None, where: str | None, notes: list[str]
-) -> list[Scores]:
-    """The scores of each role's source and weight."""
-    events = {}
-    for (role, (source, weight)), column in zip(
-        samples.items(), score_columns(samples, score), strict=True
-    ):
-        if role == "observed":
-            one = read_observed(source, weight, column, (), where)
-        else:
-            (one,) = load_samples({role: source}, {role: weight}, column and [column], where=where)
-        (values,) = one.columns.values()
-        events[role] = replace(one, columns={"score": _as_floats(values)})
-    return _on_one_grid(events, notes)
+@dataclass(frozen=True)
+class ScoreSample:
+    role: str
+    opened: Input
+    weight: Any
+    column: str | None  # None for an empty file of observed events
+
+    def read(
+        self, others: Sequence[str], where: str | None, adjust: Adjust | None = None
+    ) -> Events:
+        """The events, with the score as their first column."""
+        name, is_observed = self.opened.name, self.role == "observed"
+        if self.column is None:
+            note = f"{name} is an empty file, taken as no observed events."
+            return Events({x: np.zeros(0) for x in ("score", *others)}, name, notes=(note,))
+        (events,) = load_samples(
+            {self.role: self.opened},
+            {self.role: self.weight},
+            [self.column, *others],
+            where=where,
+            fewest=0 if is_observed else 2,
+            adjust=adjust,
+        )
+        if not is_observed:
+            return events
+        if events.has_uneven_weights:
+            raise InputError(
+                f"{name} has weights, but observed events are counted. If each counts once, give "
+                "--observed-weight 1 (observed_weight=1)."
+            )
+        refuse_repeated_scores(name, next(iter(events.columns.values())))
+        return replace(events, weights=None)
 
 
-def score_columns(samples: dict[str, tuple[Any, Any]], score: str | None) -> list[str | None]:
-    """The column that holds each role's scores; None for an empty file of observed events."""
-    found: list[str | None] = []
-    columns = {}
+def open_scores(samples: dict[str, tuple[Any, Any]], score: str | None) -> list[ScoreSample]:
+    """Each role's source and weight, with the column that holds its scores."""
+    found, columns = [], {}
     for role, (source, weight) in samples.items():
-        name, column = source_name(source, role), None
-        is_path = isinstance(source, str | os.PathLike)
-        if not (role == "observed" and is_path and _is_empty_file(Path(source))):
-            column = _score_column(name, column_names(source, role), score, weight)
+        if is_histogram(source):
+            raise InputError(f"The templates are scores, so give the {role} events as scores too.")
+        if role == "observed" and _is_empty_file(source):
+            found.append(ScoreSample(role, Input(source_name(source, role), []), weight, None))
+            continue
+        opened = open_input(source, role)
+        column = _score_column(opened.name, opened.numeric, score, weight)
         # An array has no name, and FILE:NAME is a choice that the user made.
-        if column not in (None, "x0") and not _names_array(source, column):
-            columns[str(column).casefold()] = f"'{column}' in {name}"
-        found.append(column)
+        if column != "x0" and not _names_array(source, column):
+            columns[column.casefold()] = f"'{column}' in {opened.name}"
+        found.append(ScoreSample(role, opened, weight, column))
     if len(columns) > 1:
         raise InputError(
             f"The scores would come from different columns: {', '.join(columns.values())}. If "
@@ -58,43 +78,16 @@ def score_columns(samples: dict[str, tuple[Any, Any]], score: str | None) -> lis
     return found
 
 
-def read_observed(
-    source: Any,
-    weight: Any,
-    column: str | None,
-    others: Sequence[str],
-    where: str | None,
-    adjust: Adjust | None = None,
-) -> Events:
-    """The observed events, with the score as their first column."""
-    name = source_name(source, "observed")
-    if column is None:
-        note = f"{name} is an empty file, taken as no observed events."
-        return Events({x: np.zeros(0) for x in ("score", *others)}, name, notes=(note,))
-    (events,) = load_samples(
-        {"observed": source},
-        {"observed": weight},
-        [column, *others],
-        where=where,
-        fewest=0,
-        adjust=adjust,
-    )
-    if events.has_uneven_weights:
-        raise InputError(
-            f"{name} has weights, but observed events are counted. If each counts once, give "
-            "--observed-weight 1 (observed_weight=1)."
-        )
-    refuse_repeated_scores(name, next(iter(events.columns.values())))
-    return replace(events, weights=None)
-
-
-def _on_one_grid(samples: dict[str, Events], notes: list[str]) -> list[Scores]:
-    """The samples, by role, on one grid: else events would cross bin edges in one of them alone."""
+def read_scores(
+    samples: dict[str, tuple[Any, Any]], score: str | None, where: str | None, notes: list[str]
+) -> list[Scores]:
+    """On one grid: else events would cross bin edges in one of the samples alone."""
+    by_role = {one.role: one.read((), where) for one in open_scores(samples, score)}
 
     def adjusted(adjust: Adjust) -> list[Events]:
         return [
-            replace(one, columns={"score": adjust(role, "score", one.columns["score"])})
-            for role, one in samples.items()
+            replace(one, columns={"score": adjust(role, "score", _floats(one))})
+            for role, one in by_role.items()
         ]
 
     matched = on_common_grids(adjusted)
@@ -118,15 +111,17 @@ def _score_column(name: str, columns: list[str], score: str | None, weight: Any)
     )
 
 
-def _names_array(source: Any, column: str | None) -> bool:
+def _names_array(source: Any, column: str) -> bool:
     paths = paths_of(source)
     return bool(paths) and all(path.endswith((f":{column}", f"/{column}")) for path in paths)
 
 
-def _is_empty_file(path: Path) -> bool:
+def _is_empty_file(source: Any) -> bool:
     """As `numpy.savetxt` leaves for no events."""
+    path = Path(source if isinstance(source, str | os.PathLike) else "")
     return path.suffix in (".txt", ".csv") and path.is_file() and not path.stat().st_size
 
 
-def _as_floats(values: Array) -> Array:
+def _floats(sample: Events) -> Array:
+    (values,) = sample.columns.values()
     return values if values.dtype in (np.float32, np.float64) else values.astype(float)

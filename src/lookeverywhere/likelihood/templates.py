@@ -16,7 +16,7 @@ from lookeverywhere.likelihood import binning
 from lookeverywhere.likelihood.binning import Histogram, Scores, scaled_to_yield
 from lookeverywhere.likelihood.inputs import Inputs, ScoresOrBins, check_yield
 from lookeverywhere.likelihood.model import LUMINOSITY, Model, rate_variation
-from lookeverywhere.results.significance import Alternative, BackgroundTemplate, Channel, Variation
+from lookeverywhere.results.templates import Alternative, BackgroundTemplate, Channel, Variation
 
 MOST_BINS = 2000
 
@@ -48,7 +48,7 @@ class _Bins:
 
 
 def build_model(
-    inputs: Inputs | Mapping[str, Inputs],
+    by_channel: Mapping[str, Inputs],
     *,
     bins: Any,
     cut: float | None,
@@ -58,11 +58,10 @@ def build_model(
     notes: list[str],
     luminosity_uncertainty: float = 0.0,
 ) -> Model:
-    """`inputs` may be those of each channel. The one channel of most analyses has the name ""."""
-    by_channel = {"": inputs} if isinstance(inputs, Inputs) else inputs
+    """The one channel of most analyses has the name ""."""
     first, *_ = by_channel.values()
-    parts = _channel_bins(by_channel, bins, cut, alternative, notes)
-    binned, signal_is_high = _in_a_row([*parts.values()])
+    parts, signal_is_high = _channel_bins(by_channel, bins, cut, alternative, notes)
+    binned = _in_a_row([*parts.values()])
     *described, signal_described = first.descriptions
     *variations, signal_variations = _variations(first, binned, luminosity_uncertainty, notes)
     values, variances, cubes = binned.backgrounds.sum(1)
@@ -95,7 +94,7 @@ def build_model(
         background_uncertainty=background_uncertainty,
         simulation_statistics=simulation_statistics and bool(total.variances.any()),
         backgrounds=processes,
-        channels=tuple(Channel(name=x, edges=one.edges) for x, (one, _) in parts.items() if x),
+        channels=tuple(Channel(name=x, edges=one.edges) for x, one in parts.items() if x),
         signal_name=signal_described.name,
         signal_variations=signal_variations,
     )
@@ -112,28 +111,24 @@ def _channel_bins(
     cut: float | None,
     alternative: Alternative,
     notes: list[str],
-) -> dict[str, tuple[_Bins, bool]]:
-    """Each channel's final bins, and whether its signal lies at high scores."""
+) -> tuple[dict[str, _Bins], bool]:
+    """Each channel's final bins, and whether the signal lies at high scores."""
     if isinstance(bins, Mapping) and (unknown := [x for x in bins if not x or x not in by_channel]):
         raise InputError(f"bins names {unknown[0]!r}, which is not among the channels.")
     unmerged, parts = {}, {}
     for name, inputs in by_channel.items():
+        own_bins = bins.get(name) if isinstance(bins, Mapping) else bins
         with _naming(name):
-            unmerged[name] = _binned(
-                inputs, bins.get(name) if isinstance(bins, Mapping) else bins, cut
-            )
+            unmerged[name] = _binned(inputs, own_bins, cut)
     # The channel with most signal says which side is the signal's: a control region has no say.
     signal_is_high = max(unmerged.values(), key=lambda pair: pair[0].others[0].sum())[1]
     for name, (binned, _) in unmerged.items():
         own_notes: list[str] = []
         with _naming(name):
             passed = binned if cut is None else binned.passing(cut, signal_is_high)
-            parts[name] = (
-                _without_empty_bins(passed, alternative, signal_is_high, own_notes),
-                signal_is_high,
-            )
+            parts[name] = _without_empty_bins(passed, alternative, signal_is_high, own_notes)
         notes += [f"Channel '{name}': {note}" if name else note for note in own_notes]
-    return parts
+    return parts, signal_is_high
 
 
 @contextmanager
@@ -144,14 +139,14 @@ def _naming(channel: str) -> Iterator[None]:
         raise (InputError(f"Channel '{channel}': {error}") if channel else error) from None
 
 
-def _in_a_row(parts: list[tuple[_Bins, bool]]) -> tuple[_Bins, bool]:
+def _in_a_row(parts: list[_Bins]) -> _Bins:
     if len(parts) == 1:
         return parts[0]
-    _, *contents = zip(*(vars(one).values() for one, _ in parts), strict=True)
+    _, *contents = zip(*(vars(one).values() for one in parts), strict=True)
     joined = [np.concatenate(one, axis=-1) for one in contents]
     if (size := joined[0].shape[-1]) > MOST_BINS:
         raise InputError(f"The channels have {size:,} bins in all. Give up to {MOST_BINS:,}.")
-    return _Bins(np.arange(size + 1.0), *joined), parts[0][1]
+    return _Bins(np.arange(size + 1.0), *joined)
 
 
 def _variations(
@@ -195,34 +190,27 @@ def _binned(inputs: Inputs, bins: Any, cut: float | None) -> tuple[_Bins, bool]:
         observed = _whole_counts(_filled(inputs.observed, edges).values)
     starts: Ints
     if bins is not None or not scores:
-        starts, signal_is_high = (
-            np.arange(len(observed)),
-            binning.ranks_higher(filled[-1], background),
-        )
+        starts = np.arange(len(observed))
+        signal_is_high = binning.ranks_higher(filled[-1], background)
     else:
         starts, signal_is_high = binning.default_starts(background, filled[-1])
         if cut is not None:
             starts = np.union1d(starts, np.searchsorted(edges, cut))
-    sums = np.stack([(one.values, one.variances, one.cubes) for one in backgrounds], axis=1)
-    varied = [_filled(sample, edges) for sample in inputs.varied]
     missed = [
         np.zeros(len(starts))
         if one.confined
         else np.maximum(binning.missed_weights(own, starts, bool(scores)), one.weight_elsewhere)
         for own, one in zip(backgrounds, inputs.descriptions, strict=False)
     ]
-    binned = _Bins(
-        np.append(edges[starts], edges[-1]),
-        np.add.reduceat(sums, starts, axis=-1),
-        np.array(missed),
-        np.add.reduceat([signal.values, signal.variances, observed], starts, axis=-1),
-        np.add.reduceat(
-            np.reshape([(x.values, x.variances) for x in varied], (-1, 2, len(observed))),
-            starts,
-            -1,
-        ).swapaxes(0, 1),
+    varied = [(x.values, x.variances) for x in (_filled(one, edges) for one in inputs.varied)]
+    fine = _Bins(
+        edges,
+        np.stack([(one.values, one.variances, one.cubes) for one in backgrounds], axis=1),
+        np.zeros((0, len(observed))),  # a missed event's weight depends on the final bins
+        np.array([signal.values, signal.variances, observed]),
+        np.reshape(varied, (-1, 2, len(observed))).swapaxes(0, 1),
     )
-    return binned, signal_is_high
+    return replace(fine.joined(starts), missed_weights=np.array(missed)), signal_is_high
 
 
 def _score_edges(scores: list[Scores], bins: Any, cut: float | None) -> Floats:

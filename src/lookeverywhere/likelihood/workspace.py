@@ -12,7 +12,7 @@ import numpy as np
 
 from lookeverywhere.arrays import Floats
 from lookeverywhere.likelihood.model import Model
-from lookeverywhere.results.significance import Variation
+from lookeverywhere.results.templates import Variation
 
 Json = dict[str, Any]
 _LARGEST_BATCH = 2**20  # numbers in one of pyhf's tensors

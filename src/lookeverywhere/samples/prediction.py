@@ -9,12 +9,13 @@ from typing import Any, Self
 import numpy as np
 
 from lookeverywhere.arrays import Array, Floats, Ints
-from lookeverywhere.errors import InputError
+from lookeverywhere.errors import refuse_options
 from lookeverywhere.events import Events
-from lookeverywhere.files.reader import Adjust, Names, Source, Weights, column_names, split_names
+from lookeverywhere.files.reader import Adjust, Names, Source, Weights, split_names
+from lookeverywhere.files.sources import Input, open_input
 from lookeverywhere.files.table import folded
 from lookeverywhere.samples.process import Process, nuisances_of
-from lookeverywhere.samples.reading import load_samples
+from lookeverywhere.samples.reading import Samples, load_samples
 from lookeverywhere.samples.rounding import on_common_grids
 from lookeverywhere.samples.simulation import Nuisances, Simulation
 
@@ -114,25 +115,33 @@ def load_prediction(
     also: Sequence[str] = (),
 ) -> tuple[list[Events], Prediction]:
     """The samples `others`, such as the data, and the prediction, with the same features."""
-    notes: tuple[str, ...] = ()
+    sources = {**others, **{one.role: one.events for one in processes}}
+    inputs = {role: open_input(source, role) for role, source in sources.items()}
+    notes: list[str] = []
     if features is None:
-        sources = {**others, **{f"process {one.name}": one.events for one in processes}}
-        every = {**weights, **{f"process {one.name}": one.weight for one in processes}}
+        # Only their values show which columns count events. Those read for that are kept.
+        for role, one in inputs.items():
+            inputs[role] = Input(one.name, [table.remembering() for table in one.tables])
+        every = {**weights, **{one.role: one.weight for one in processes}}
         unused = [*split_names(exclude), *filter(None, [group])]
-        unused += [] if "data" in others else _helper_columns(processes)
-        samples = load_samples(sources, every, None, unused, where, also=also, fewest=0)
-        features = samples[0].names[: -len(also) or None]
-        notes = tuple(
-            note for one in samples for note in one.notes if "left out" in note.casefold()
-        )
-    elif exclude is not None:
-        raise InputError("exclude does not apply to a given list of features. Leave it out.")
+        if "data" not in others:
+            unused += [x for one in processes for x in _helper_columns(one, inputs[one.role])]
+        opened = Samples(inputs, every, None, unused, where, also)
+        opened.read(None)
+        features, notes = opened.features, opened.notes
+    else:
+        refuse_options("a given list of features", exclude=exclude)
+    compared = {role: inputs[role] for role in others}
     predictions: list[Prediction] = []
 
     def read(adjust: Adjust, extra: Sequence[str] = ()) -> list[Events]:
         names = [*split_names(features), *also, *extra]
-        samples = load_samples(others, weights, names, None, where, adjust=adjust) if others else []
-        simulations = [Simulation(one, names, where, adjust, group) for one in processes]
+        samples = (
+            load_samples(compared, weights, names, where=where, adjust=adjust) if others else []
+        )
+        simulations = [
+            Simulation(x, names, where, adjust, group, inputs[x.role]) for x in processes
+        ]
         predictions.append(Prediction(simulations, (samples or [simulations[0].at({})])[0].names))
         del predictions[:-1]
         return [*samples, predictions[0].at({}).checked()]
@@ -141,17 +150,14 @@ def load_prediction(
     if samples:
         samples[0] = samples[0].noting(*notes)
     else:
-        predictions[-1].simulations[0].notes += notes
+        predictions[-1].simulations[0].notes += tuple(notes)
     return samples, predictions[-1]
 
 
-def _helper_columns(processes: Sequence[Process]) -> list[str]:
+def _helper_columns(process: Process, opened: Input) -> list[str]:
     """Columns that hold a varied value, or a factor on the weights, and so are no features."""
-    found = []
-    for process in processes:
-        columns = {folded(name): name for name in column_names(process.events)}
-        for side in (x for pair in process.variations.values() for x in pair if x):
-            found += [columns.get(folded(text)) for text in side.get("features", {}).values()]
-            factors = re.split(r"[*/]", side.get("weight", "")) if "events" not in side else []
-            found += [columns.get(folded(text)) for text in factors]
-    return list(filter(None, found))
+    texts: list[str] = []
+    for side in (x for pair in process.variations.values() for x in pair if x):
+        texts += side.get("features", {}).values()
+        texts += re.split(r"[*/]", side.get("weight", "")) if "events" not in side else []
+    return [name for name in opened.numeric if folded(name) in map(folded, texts)]

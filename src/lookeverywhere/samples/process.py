@@ -65,10 +65,8 @@ class Process:
         place = f"Process '{self.name}'"
         if self.total is not None:
             check_positive(f"{place}: total", self.total)
-        if (
-            check_positive(f"{place}: uncertainty", self.uncertainty, or_zero=True)
-            > _LARGEST_UNCERTAINTY
-        ):
+        check_positive(f"{place}: uncertainty", self.uncertainty, or_zero=True)
+        if self.uncertainty > _LARGEST_UNCERTAINTY:
             raise InputError(f"{place}: uncertainty is a fraction of at most 2, as 0.06 for 6 %.")
         if not isinstance(self.confined, bool):
             raise InputError(f"{place}: confined is true or false, not {self.confined!r}.")
@@ -76,6 +74,10 @@ class Process:
             raise InputError(f"{place}: variations maps each nuisance's name to its two sides.")
         for nuisance, sides in self.variations.items():
             _check_sides(f"{place}, variation '{nuisance}'", sides)
+
+    @property
+    def role(self) -> str:
+        return f"process {self.name}"
 
     @property
     def rate_nuisance(self) -> str:

@@ -11,16 +11,12 @@ from lookeverywhere.arrays import Array, Floats
 from lookeverywhere.errors import InputError
 from lookeverywhere.events import Events
 from lookeverywhere.files.reader import Adjust, Weights, read_samples
+from lookeverywhere.files.sources import Input, open_input
 from lookeverywhere.files.table import folded
 from lookeverywhere.samples.morphs import Move, share_of_other, shared_column, weight_factor
 from lookeverywhere.samples.process import Process, Side
 from lookeverywhere.samples.rounding import grid_of, probe_of
-from lookeverywhere.samples.weights import (
-    mentions,
-    weight_candidates,
-    weights_of,
-    without_zero_weights,
-)
+from lookeverywhere.samples.weights import mentions, weights_of, without_zero_weights
 
 _NOMINAL = ""  # the key of the weights as they were given, among the values of expressions
 Nuisances = Mapping[str, float]  # in standard deviations; one that is left out is 0
@@ -49,20 +45,19 @@ class Simulation:
         where: str | None,
         adjust: Adjust | None = None,
         group: str | None = None,
+        opened: Input | None = None,  # the process's events, if the caller has opened them
     ) -> None:
         self.process, self.features, self.where = process, list(features), where
         self._definitions = tuple(features)
-        role = f"process {process.name}"
-        columns = weight_candidates(process.events, role)
-        weight = weights_of(process.events, role, process.weight, columns, self.features)
+        role = process.role
+        opened = opened or open_input(process.events, role)
+        weight = weights_of(opened, role, process.weight, self.features)
         sides = [side for pair in process.variations.values() for side in pair if side]
         own = [side for side in sides if "events" not in side]
         moved = list(dict.fromkeys(name for side in own for name in side.get("features", ())))
-        texts = [*moved, *(text for side in own for text in _expressions(side))]
+        texts = [*moved, *(x for side in own for x in _expressions(side)), *filter(None, [group])]
         self._compared = " ".join([*self.features, where or "", *moved])
-        values = self._load(
-            role, weight, list(dict.fromkeys([*texts, *filter(None, [group])])), adjust
-        )
+        values = self._load(opened, role, weight, list(dict.fromkeys(texts)), adjust)
         if group is not None:
             values = self._one_per_parent(values, values[group])
         for name in moved:
@@ -70,9 +65,8 @@ class Simulation:
         self._grids = {name: grid_of(probe_of(self.stored[name])) for name in moved}
         self._nominal = self._select({})
         rows = self._nominal.input_rows
-        nominal = replace(self._nominal, weights=self.weights[rows]).checked(
-            2 * bool(process.total)
-        )
+        nominal = replace(self._nominal, weights=self.weights[rows])
+        nominal.checked(2 if process.total else 0)
         simulated = float(without_zero_weights(nominal, 0).each_weight.sum())
         self.scale = 1.0 if process.total is None else process.total / simulated
         self.shifts = {
@@ -126,7 +120,7 @@ class Simulation:
         return _scaled(Events.joined(parts), rate)
 
     def _load(
-        self, role: str, weight: Weights, texts: list[str], adjust: Adjust | None
+        self, opened: Input, role: str, weight: Weights, texts: list[str], adjust: Adjust | None
     ) -> dict[str, Array]:
         """Read the stored columns that anything needs, and evaluate `texts` on all events."""
         parts: dict[str, list[Any]] = defaultdict(list)
@@ -140,7 +134,7 @@ class Simulation:
         every = [*texts, *([weight] if isinstance(weight, str) else [])]
         wanted = [*self.features, *(f"_{place}={text}" for place, text in enumerate(every))]
         (first,) = read_samples(
-            {role: self.process.events}, features=wanted, where=self.where, fewest=None, adjust=keep
+            {role: opened}, features=wanted, where=self.where, fewest=None, adjust=keep
         )
         self.source, self.notes = first.source, first.notes
         stored = {name: _concatenated(pieces) for name, pieces in parts.items()}

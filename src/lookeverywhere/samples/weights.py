@@ -1,15 +1,15 @@
 """The one rule for weights: a varying column that is named like one is used or refused."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from numbers import Real
 
 import numpy as np
 
 from lookeverywhere.errors import InputError
 from lookeverywhere.events import Events
-from lookeverywhere.files.reader import Source, Weights, read_samples
-from lookeverywhere.files.sources import open_tables, source_name
+from lookeverywhere.files.reader import Weights, read_samples
+from lookeverywhere.files.sources import Input
 from lookeverywhere.files.table import Kind, folded, listing
 
 _WEIGHT = re.compile(r".*(weight(?!ed)|wgt|wght).*|(event|evt|ev|mc|gen|total|tot)?wt?s?")
@@ -30,24 +30,16 @@ def mentions(expression: str, name: str) -> bool:
     return bool(re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", expression, re.IGNORECASE))
 
 
-def weight_candidates(source: Source, role: str) -> list[str]:
+def weight_candidates(opened: Input) -> list[str]:
     """The numeric columns of any of a sample's files, and `weight` whatever it holds.
 
     Weights that cannot be used as they are then give an error, and are not overlooked.
     """
-    kinds = {
-        name.strip(): kind for one in open_tables(source, role) for name, kind in one.kinds.items()
-    }
+    kinds = {name.strip(): kind for one in opened.tables for name, kind in one.kinds.items()}
     return [name for name, kind in kinds.items() if kind is Kind.NUMBER or folded(name) == "weight"]
 
 
-def weights_of(
-    source: Source,
-    role: str,
-    given: Weights,
-    columns: Collection[str],
-    asked_for: Sequence[str] = (),
-) -> Weights:
+def weights_of(opened: Input, role: str, given: Weights, asked_for: Sequence[str] = ()) -> Weights:
     """The weights that were `given`, or else the column that holds them, if any.
 
     `asked_for` holds the expressions of the features. A column in them, such as w, is a feature.
@@ -56,9 +48,10 @@ def weights_of(
         return None if isinstance(given, str | Real) and given in (1, "1") else given
 
     def varies(name: str) -> bool:
-        values = read_samples({role: source}, features=[name], fewest=None)[0].columns[name]
+        values = read_samples({role: opened}, features=[name], fewest=None)[0].columns[name]
         return len(values) > 0 and bool(np.fmax.reduce(values) > np.fmin.reduce(values))
 
+    columns = weight_candidates(opened)
     plain = next((name for name in columns if folded(name) == "weight"), None)
     others = [
         name
@@ -68,7 +61,7 @@ def weights_of(
     if others and not (plain and varies(plain)) and any(map(varies, others)):
         option = role.split()[0]
         raise InputError(
-            f"{source_name(source, role)} may be weighted: it has {listing(others, 4)}. Name its "
+            f"{opened.name} may be weighted: it has {listing(others, 4)}. Name its "
             f"weights with --{option}-weight ({option}_weight=), or give 1 there for none. A "
             "feature of such a name must be listed in features."
         )

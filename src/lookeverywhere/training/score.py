@@ -7,12 +7,10 @@ import numpy as np
 
 from lookeverywhere.arrays import Floats
 from lookeverywhere.errors import refuse_options
-from lookeverywhere.events import Events
-from lookeverywhere.files.reader import Source, column_names, read_array, read_samples
-from lookeverywhere.files.sources import source_name
+from lookeverywhere.files.reader import Source, column_names, read_samples
 from lookeverywhere.files.table import positions
-from lookeverywhere.models.nn.cnn import check_image_shape, check_images
 from lookeverywhere.training.fit import scores_of
+from lookeverywhere.training.inputs import read_image_sample
 
 _ROLE = "the events to score"
 
@@ -27,10 +25,7 @@ def score(
     """`names` are the features of the training, and `options` those that it recorded."""
     if options["model"] == "cnn":
         refuse_options("images", where=where)
-        name = source_name(source, _ROLE)
-        images = check_images(read_array(source, _ROLE), name)
-        check_image_shape(images, model.image_shape_, name)
-        events = Events({"image": images}, name).checked(0)
+        events = read_image_sample(source, _ROLE, model.image_shape_).checked(0)
     else:
         features, unnamed = options["features"], positions(len(names))
         if features is None:

@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
     from lookeverywhere.files.sources import Source
-    from lookeverywhere.results.significance import Alternative, SignificanceResult
+    from lookeverywhere.results.significance import SignificanceResult
+    from lookeverywhere.results.templates import Alternative
     from lookeverywhere.runner.provenance import Provenance
     from lookeverywhere.runner.runner import Runner
     from lookeverywhere.samples.process import Process

@@ -15,7 +15,7 @@ import uproot
 from lookeverywhere.errors import InputError
 from lookeverywhere.files.formats.ndarrays import kind_of
 from lookeverywhere.files.formats.records import awkward_columns, form_kinds, from_awkward
-from lookeverywhere.files.table import Kind, Table, choose, kinds_of
+from lookeverywhere.files.table import Kind, Table, choose, kinds_of, listing
 
 _TREE_CLASSES = ["TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple"]
 _HISTOGRAMS = ("TH1", "TH2", "TH3", "TProfile")
@@ -69,6 +69,16 @@ def root_table(source: str, opened: Callable[[], Any], key: str | None) -> Table
     else:
         raise _no_tree(source, getattr(found, "classname", type(found).__name__))
     return Table(source, kinds, lambda names: read(tree(), names))
+
+
+def root_histogram(source: str, path: Path, key: str | None) -> Any:
+    folder = open_root(path)
+    if not isinstance(found := folder.get(key), uproot.behaviors.TH1.Histogram):
+        raise InputError(
+            f"{source} is not a histogram. The file holds {listing(folder.keys(cycle=False))}. For "
+            "a tree of scores, drop --histograms."
+        )
+    return found
 
 
 def _tree_name(file: str, folder: Any, key: str | None) -> str:

@@ -131,10 +131,9 @@ class CNNClassifier(NetworkClassifier):
         return Convolutional(*self.image_shape_)
 
     def _validated(self, X: ArrayLike, *, reset: bool) -> Floats:
-        images = check_images(check_array(X, allow_nd=True, dtype=np.float32), "X")
-        if reset:
-            self.image_shape_ = images.shape[1:]
-        check_image_shape(images, tuple(self.image_shape_), "X")
+        images = check_array(X, allow_nd=True, dtype=np.float32)
+        images = check_images(images, "X", None if reset else self.image_shape_)
+        self.image_shape_: tuple[int, ...] = images.shape[1:]
         return images
 
     def _fit_scaling(self, inputs: Floats) -> None:
@@ -147,8 +146,8 @@ class CNNClassifier(NetworkClassifier):
         return divided(images, np.abs(images).max(axis=(1, 2, 3), keepdims=True))
 
 
-def check_images(images: Array, source: str) -> Array:
-    """The images with an axis for their channels, if the network can take them."""
+def check_images(images: Array, source: str, shape: tuple[int, ...] | None) -> Array:
+    """The images with an axis for channels, if a network for `shape`, or any, takes them."""
     shaped = images[..., None] if images.ndim == 3 else images
     if shaped.ndim != 4 or not all(SMALLEST_SIDE <= n <= LARGEST_SIDE for n in shaped.shape[1:3]):
         raise InputError(
@@ -156,13 +155,10 @@ def check_images(images: Array, source: str) -> Array:
             f"(events, height, width, channels), with {SMALLEST_SIDE} to {LARGEST_SIDE} pixels "
             "a side."
         )
-    return shaped
-
-
-def check_image_shape(images: Array, shape: tuple[int, ...], source: str) -> None:
-    if images.shape[1:] != shape:
-        found, needed = (" x ".join(map(str, sides)) for sides in (images.shape[1:], shape))
+    if shape is not None and shaped.shape[1:] != shape:
+        found, needed = (" x ".join(map(str, sides)) for sides in (shaped.shape[1:], shape))
         raise InputError(
             f"{source} holds images of {found} (height x width x channels), "
             f"and the model is for {needed}. Give all samples the same pixels."
         )
+    return shaped
