@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
+from scipy import fft, special  # its FFT keeps its plans, and takes half the time of NumPy's
 
 from lookeverywhere.arrays import Array, Floats, Ints
 from lookeverywhere.stats.roots import solve
@@ -102,11 +102,11 @@ class Statistic:
             peak = log_chances.max()
             chances = np.exp(log_chances - peak)
             total = chances.sum()
-            spectrum *= np.fft.rfft(np.bincount(values.astype(int) % size, chances / total, size))
+            spectrum *= fft.rfft(np.bincount(values.astype(int) % size, chances / total, size))
             log_scale += peak + math.log(total)
             centre += values @ chances / total
         grid = round(centre) - size // 2 + np.arange(size)
-        tilted = np.abs(np.fft.irfft(spectrum, size))[grid % size] + _FFT_NOISE / size
+        tilted = np.abs(fft.irfft(spectrum, size))[grid % size] + _FFT_NOISE / size
         return grid, np.log(tilted) + log_scale - tilt * self.step * grid
 
     def quantiles(self, counts: Counts, levels: ArrayLike) -> Array:
