@@ -446,6 +446,13 @@ def test_calibrate_draws_the_nuisances_and_profiles_them(rng):
     assert not np.isin(data["pt"], process.events.pt).any()
 
 
+def test_a_prediction_alone_says_which_columns_it_left_out(rng):
+    process = le.Process(falling(rng, 100).assign(event=np.arange(100)))
+    prediction = load_prediction([process], {}, {}, None, None, None)[1]
+    assert prediction.names == ("pt", "x")
+    assert prediction.nominal.notes[0].startswith("Left out event,")
+
+
 def test_inject_takes_its_signal_from_the_description(description, command, rng):
     with_peak(rng, None, 500, 2, 0.1).to_parquet(description.parent / "signal.parquet")
     description.write_text(DESCRIPTION + '[signal]\nevents = "signal.parquet"')

@@ -136,22 +136,20 @@ def load_prediction(
 
     def read(adjust: Adjust, extra: Sequence[str] = ()) -> list[Events]:
         names = [*split_names(features), *also, *extra]
-        samples = (
-            load_samples(compared, weights, names, where=where, adjust=adjust) if others else []
-        )
+        samples = []
+        if compared:
+            samples = load_samples(compared, weights, names, where=where, adjust=adjust)
+            samples[0] = samples[0].noting(*notes)
         simulations = [
             Simulation(x, names, where, adjust, group, inputs[x.role]) for x in processes
         ]
-        predictions.append(Prediction(simulations, (samples or [simulations[0].at({})])[0].names))
-        del predictions[:-1]
-        return [*samples, predictions[0].at({}).checked()]
+        if not compared:
+            simulations[0].notes += tuple(notes)
+        predictions[:] = [Prediction(simulations, (samples or [simulations[0].at({})])[0].names)]
+        return [*samples, predictions[0].nominal.checked()]
 
     *samples, _ = on_common_grids(read, alike="data" in others)
-    if samples:
-        samples[0] = samples[0].noting(*notes)
-    else:
-        predictions[-1].simulations[0].notes += tuple(notes)
-    return samples, predictions[-1]
+    return samples, predictions[0]
 
 
 def _helper_columns(process: Process, opened: Input) -> list[str]:

@@ -110,7 +110,7 @@ class Simulation:
         selected = self._select(moves) if moves else self._nominal
         rows = selected.input_rows
         left = 1 - sum(share_of_other(selected, *share) for share in shares.values())
-        parts = [replace(selected, weights=weights[rows] * left, rows=rows)]
+        parts = [replace(selected, weights=weights[rows] * left, rows=rows, notes=self.notes)]
         start = len(self.weights)
         for other in self.others:
             if other in shares:
@@ -228,7 +228,7 @@ class Simulation:
         (selected,) = read_samples(
             {self.source: columns}, features=self.features, where=self.where, fewest=0
         )
-        return replace(selected, notes=self.notes)
+        return selected
 
 
 def _expressions(side: Side) -> list[str]:
