@@ -13,6 +13,8 @@ from lookeverywhere.samples.pool import Pool
 MOST_SHOWN = 4
 _BINS = 40
 _SAMPLE_FOR_QUANTILES = 100_000
+_CROWD = 0.2  # of the values in one bin; an exponential has 0.14 in its first
+_SMALLEST_SHARE = 1e-3  # of the median: a logarithmic axis from any lower would be mostly empty
 _RATIO_QUANTILES = (0.002, 0.03, 0.1, 0.22, 0.4, 0.6, 0.78, 0.9, 0.97, 0.998)
 
 
@@ -62,7 +64,10 @@ def _template_weights(roles: Array, scale: float) -> Floats:
 def _counts(values: Floats, roles: Array, scale: float, bins: Any, span: Any = None) -> Histogram:
     data, edges = np.histogram(values[roles > 0], bins, span)
     positive, negative = (np.histogram(values[roles == role], bins, span)[0] for role in (0, -1))
-    return Histogram(edges, data.astype(float), scale * positive - negative if scale else None)
+    if not scale:
+        return Histogram(edges.astype(float), data.astype(float), None)
+    template, variance = scale * positive - negative, scale**2 * positive + negative
+    return Histogram(edges.astype(float), data.astype(float), template, variance)
 
 
 def zoomed_histogram(
@@ -127,9 +132,32 @@ def _histogram(
             min(max(high, span[1]), span[1] + reach),
         )
     bins = int(np.clip(np.sqrt(np.sum(roles > 0)), 8, _BINS))
-    if high - low < _BINS and (some == np.round(some)).all():
+    is_whole = (some == np.round(some)).all()
+    if high - low < _BINS and is_whole:
         low, high = np.floor(low) - 0.5, np.ceil(high) + 0.5
         bins = round(high - low)
     elif high - low <= 1e-4 * abs(high):
         low, high = low - 1e-4 * abs(high), high + 1e-4 * abs(high)
+    elif (edges := _logarithmic_edges(some, low, high, bins)) is not None:
+        if is_whole:
+            edges = np.unique(np.append(np.ceil(edges[:-1]) - 0.5, np.floor(high) + 0.5))
+        return _counts(values, roles, scale, edges)
     return _counts(values, roles, scale, bins, (low, high))
+
+
+def _logarithmic_edges(values: Floats, low: float, high: float, bins: int) -> Floats | None:
+    """If equal bins would crowd the values into the one that lies nearest to 0."""
+    sizes = np.abs(values[(values >= low) & (values <= high) & (values != 0)])
+    if not len(sizes):
+        return None
+    crowd, typical = np.quantile(sizes, [_CROWD, 0.5]).tolist()
+    nearest, farthest = max(low, -high, 0), max(high, -low)
+    if crowd > min(nearest + (farthest - nearest) / _BINS, farthest / 10):
+        return None
+    if low > _SMALLEST_SHARE * typical:
+        return np.geomspace(low, high, bins + 1)
+    # Linear near 0 and logarithmic far from it, on either side.
+    unit = typical / 2
+    edges = unit * np.sinh(np.linspace(np.arcsinh(low / unit), np.arcsinh(high / unit), bins + 1))
+    edges[[0, -1]] = low, high
+    return edges

@@ -45,6 +45,7 @@ class Histogram:
     edges: Floats
     data: Floats
     template: Floats | None  # scaled to the data
+    template_variance: Floats | None = None  # from the template's finite size
 
 
 @dataclass(frozen=True, eq=False)
