@@ -42,7 +42,8 @@ def run_page(page, command=None):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/tutorial-search.md", "docs/tutorial-simulation.md"]
+    "page",
+    ["README.md", "docs/tutorial-search.md", "docs/tutorial-simulation.md", "docs/publishing.md"],
 )
 def test_examples_on_generated_events(page, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

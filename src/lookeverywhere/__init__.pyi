@@ -16,6 +16,7 @@ from .samples.process import Process as Process
 from .verbs.calibrate import calibrate as calibrate
 from .verbs.demo import demo as demo
 from .verbs.inject import inject as inject
+from .verbs.redraw import redraw as redraw
 from .verbs.scan import scan as scan
 from .verbs.search import search as search
 from .verbs.significance import significance as significance

@@ -26,6 +26,7 @@ METHOD, SPLIT, FOLDS, CUTS, BINS = "kernel", "sequential", 5, (0.1, 0.01, 0.001)
 DRAWS, PERMUTATIONS, INJECTIONS = 500, 999, 240
 # The panels of --help.
 INPUT, HOW, YIELDS, LIMITS, RUN = "Input", "Method", "Yields", "Limits", "Running and output"
+FIGURES = "Figures"
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,11 @@ def whole_numbers(text: str) -> list[int]:
 def count_or_edges(text: str) -> int | list[float]:
     """a whole number, or numbers between commas"""
     return int(text) if text.isdecimal() else numbers(text)
+
+
+def named_texts(items: list[str]) -> dict[str, str]:
+    """NAME=TEXT"""
+    return dict(item.split("=", 1) for item in items)
 
 
 _IN_PYTHON = {numbers: "list of float", whole_numbers: "list of int", count_or_edges: "int or list"}
@@ -188,7 +194,9 @@ Signals = Annotated[
 SetLimit = Annotated[
     bool, Option("Set 95 % CLs limits on the signal, by injecting it.", bool, panel=LIMITS)
 ]
-Luminosity = Annotated[float | None, Option("Integrated, in 1/fb.", float, "L", YIELDS)]
+Luminosity = Annotated[
+    float | None, Option("Integrated, in 1/fb. The figures state it.", float, "L", YIELDS)
+]
 LimitToys = Annotated[
     int | None, Option(f"Injections for each limit; {INJECTIONS} by default.", int, "N", LIMITS)
 ]
@@ -224,6 +232,37 @@ Out = Annotated[
 ]
 Overwrite = Annotated[bool, Option("Replace another run's output.", bool, panel=RUN)]
 
+Export = Annotated[
+    FilePath | None,
+    Option(
+        "Write tables for HEPData to a folder or a .zip file. significance also writes a pyhf "
+        "workspace (.json) or histograms (.root).",
+        str,
+        "PLACE",
+        RUN,
+        "path",
+    ),
+]
+
+Names = Annotated[
+    Mapping[str, str] | None,
+    Option(
+        "What the figures print for a feature, the mass, a process or a signal, with LaTeX "
+        "between dollar signs and a unit in square brackets at the end. On the command line, "
+        "repeat it for each name.",
+        named_texts,
+        "NAME=TEXT",
+        FIGURES,
+        "dict of str",
+    ),
+]
+Experiment = Annotated[
+    str | None, Option("Above each figure, as in 'CMS Open Data'.", str, "TEXT", FIGURES)
+]
+Energy = Annotated[
+    float | None, Option("Of the collisions, above each figure.", float, "TEV", FIGURES)
+]
+
 
 @dataclass(frozen=True)
 class Run:
@@ -234,6 +273,18 @@ class Run:
     client: Client = None
     out: Out = None
     overwrite: Overwrite = False
+    export: Export = None
+
+
+@dataclass(frozen=True)
+class Figures:
+    """What to write on the figures, as the user gave it. It is no part of a run's identity."""
+
+    labels: Names = None
+    experiment: Experiment = None
+    energy: Energy = None
+    luminosity: Luminosity = None
+    shown: Sequence[str] = ()  # the names that can take a label
 
 
 @dataclass(frozen=True)

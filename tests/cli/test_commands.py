@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -68,6 +69,31 @@ def test_known_probabilities_from_a_file(command, files):
     assert strict_json(command("search", "data.parquet", "--json", *options))["significance"] > 10
 
 
+def test_other_labels_redraw_a_finished_run(command, files, monkeypatch):
+    drawn = []
+    monkeypatch.setattr(le.report, "write_report", lambda result, _: drawn.append(result.labels))
+    search = "search", "data.parquet", "template.parquet", "--out", "run"
+    assert command(*search).status == 0
+    first, toys = (
+        le.load("run"),
+        {x: (x.stat().st_ino, x.read_bytes()) for x in Path().glob("run/*/*.toys")},
+    )
+    labels = "--label", "mj1=$m_{J,1}$ [TeV]", "--label", "delta_mj=a=b", "--luminosity", 139
+    assert "Export: tables" in command(*search, *labels, "--export", "tables").stdout
+    assert toys and toys == {
+        x: (x.stat().st_ino, x.read_bytes()) for x in Path().glob("run/*/*.toys")
+    }
+    assert le.load("run") == first
+    assert "`redraw` exports" in command(*search, "--export", "tables").stderr
+
+    Path("data.parquet").unlink()
+    assert command("redraw", "run", "--experiment", "Toy").status == 0
+    assert drawn[-1].names == {"mj1": "$m_{J,1}$ [TeV]", "delta_mj": "a=b"}
+    assert (drawn[-1].experiment, drawn[-1].luminosity) == ("Toy", 139)
+    assert command("redraw", "run/result.json", "--export", "upload.zip").status == 0
+    assert Path("upload.zip").exists() and len(drawn) == 3
+
+
 def test_demo_finds_its_signal_and_explains_the_trials(command):
     finished = command("demo")
     assert "at the level of a discovery" in finished.stdout
@@ -86,6 +112,8 @@ def test_demo_finds_its_signal_and_explains_the_trials(command):
         ("search data.parquet template.parquet --jobs 0", "jobs"),
         ("search data.parquet template.parquet --out data.parquet", "it is a file"),
         ("search data.parquet template.parquet --method bdt --calibration nowhere", "nowhere"),
+        ("search data.parquet template.parquet --label mj1", "--label takes NAME=TEXT"),
+        ("redraw nowhere", "Cannot read"),
         ("calibrate template.parquet --events 1001", "too small a pool"),
         ("scan data.parquet --mass m --range 0 1 --width 0.5", "'m'"),
     ],
@@ -106,3 +134,12 @@ def test_every_verb_has_help(command, verb):
 def test_help_loads_no_numerical_library():
     script = "import sys, lookeverywhere.cli.app; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_a_summary_loads_no_library_for_figures_or_exports():
+    script = (
+        "import sys, lookeverywhere as le; repr(le.load(sys.argv[1]));"
+        "sys.exit(bool({'matplotlib', 'mplhep', 'hepdata_lib'} & set(sys.modules)))"
+    )
+    saved = Path(__file__).parents[1] / "results/format-1/scan"
+    assert subprocess.run([sys.executable, "-c", script, saved]).returncode == 0

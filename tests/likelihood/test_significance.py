@@ -192,6 +192,7 @@ def test_command_matches_the_function_and_saves_everything(command, tmp_path):
         "llr",
         "luminosity",
         "stack-1",
+        "cls",
     }
     again = command("significance", *arguments, "--export", export)
     assert (again.status, "exists" in again.stderr) == (2, True)

@@ -34,8 +34,7 @@ def test_users_text_stays_text_in_the_terminal(result):
 def test_plots_go_on_the_users_axes(result):
     figure, ax = pyplot.subplots()
     assert result.plot("feature-2", ax=ax) is figure
-    assert ax.get_xlabel().startswith(r"[bold]\$x^\$")
-    assert len(result.plot().axes) == 5
+    assert figure.axes[-1].get_xlabel().startswith(r"[bold]\$x^\$")
+    assert len(result.plot().axes) == 9  # four of the five have a ratio
     with pytest.raises(le.InputError, match="null"):
         result.plot("nul")
-    pyplot.close("all")

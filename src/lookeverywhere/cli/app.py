@@ -8,7 +8,7 @@ from lookeverywhere.cli.commands import command_of
 from lookeverywhere.cli.failures import one_line_errors
 from lookeverywhere.cli.roles import with_checked_roles
 from lookeverywhere.cli.score import score
-from lookeverywhere.verbs import calibrate, demo, inject, scan, search, significance, train
+from lookeverywhere.verbs import calibrate, demo, inject, redraw, scan, search, significance, train
 from lookeverywhere.version import __version__
 
 VERBS = {
@@ -20,6 +20,7 @@ VERBS = {
     "significance": with_checked_roles(command_of(significance.significance)),
     "train": command_of(train.train, "Nothing was saved. To keep the model, give --out DIR."),
     "score": score,
+    "redraw": command_of(redraw.redraw),
 }
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)

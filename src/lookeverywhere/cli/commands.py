@@ -4,7 +4,7 @@ import json
 import shutil
 from collections.abc import Callable
 from contextlib import ExitStack
-from inspect import Parameter, Signature, isfunction
+from inspect import Parameter, Signature, isfunction, signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,7 +13,7 @@ import typer
 from lookeverywhere.errors import InputError
 from lookeverywhere.options import RUN, Option, declared
 
-_FLAG_OF = {"rng": "seed", "client": "scheduler"}
+_FLAG_OF = {"rng": "seed", "client": "scheduler", "labels": "label"}
 _JSON = Option("Print one JSON object, and no summary.", bool, panel=RUN)
 
 
@@ -34,7 +34,7 @@ def command_of(verb: Callable[..., Any], without_out: str | None = None) -> Call
         if as_json:
             print(json.dumps(result.to_dict(), allow_nan=False))
         else:
-            _print_summary(result, given["out"], without_out)
+            _print_summary(result, given, without_out)
 
     json_flag = Parameter("json", Parameter.KEYWORD_ONLY, default=False)
     parameters = [_for_typer(*pair) for pair in [*options, (json_flag, _JSON)]]
@@ -60,7 +60,10 @@ def _for_typer(parameter: Parameter, option: Option) -> Parameter:
         info = typer.Option(flag, metavar=metavar, rich_help_panel=option.panel, **shown)  # type: ignore[call-overload]
     else:
         info = typer.Argument(**shown)  # type: ignore[call-overload]
-    kind = str if isfunction(option.typed) else option.typed
+    # A parser takes one text, or a list of them if its option can be repeated.
+    kind = option.typed
+    if isfunction(kind):
+        kind = next(iter(signature(kind).parameters.values())).annotation
     return parameter.replace(annotation=Annotated[kind, info], default=default)
 
 
@@ -71,12 +74,15 @@ def _parsed(name: str, option: Option, value: Any) -> Any:
         raise InputError(f"{_flag(name)} takes {option.typed.__doc__}, not {value!r}.") from None
 
 
-def _print_summary(result: Any, out: str | None, without_out: str | None) -> None:
+def _print_summary(result: Any, given: dict[str, Any], without_out: str | None) -> None:
     from lookeverywhere.report.page import REPORT_FILE
     from lookeverywhere.report.text import WIDTH, as_text, printable
+    from lookeverywhere.results.loading import folder_of
 
     print(as_text(result, min(WIDTH, shutil.get_terminal_size((WIDTH, 0)).columns)))
-    if out is not None:
-        print(f"\nReport: {printable(str(Path(out, REPORT_FILE)))}")
+    out = given["out"] or ("folder" in given and folder_of(given["folder"]))
+    places = {"Report": out and Path(out, REPORT_FILE), "Export": given.get("export")}
+    if lines := [f"{name}: {printable(str(place))}" for name, place in places.items() if place]:
+        print("", *lines, sep="\n")
     elif without_out:
         print(f"\n{without_out}")

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from lookeverywhere.report.axes import power_of_ten
 from lookeverywhere.report.panel import GREY, PALETTE, Panel
 from lookeverywhere.results.calibration import GLOBAL, Calibration
 from lookeverywhere.stats.montecarlo import rate_interval, spread_ranks
@@ -24,12 +25,19 @@ def panels(result: Calibration) -> list[Panel]:
 
 
 def plot_calibration(result: Calibration, ax: "Axes") -> None:
+    from matplotlib.ticker import MaxNLocator, NullLocator
+
     for index, curve in enumerate(result.curves):
         colour = "black" if curve.name == GLOBAL else PALETTE[index % len(PALETTE)]
         calculated = plot_curve(result, index, ax=ax, color=colour, label=curve.name)
         if curve.name != GLOBAL:
             fitted = curve.correction(calculated * _LOG_10) / _LOG_10
             ax.plot(calculated, fitted, color=colour, ls="--", lw=0.8)
+    ax.set(xlabel="Calculated $p$-value", ylabel="Share of toys at or under it")
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_locator(MaxNLocator(7, integer=True, min_n_ticks=1))
+        axis.set_major_formatter(power_of_ten)
+        axis.set_minor_locator(NullLocator())
 
 
 def plot_curve(result: Calibration, index: int, *, ax: "Axes", **style: object) -> np.ndarray:

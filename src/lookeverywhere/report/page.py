@@ -4,26 +4,17 @@ import base64
 import io
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from lookeverywhere.files.atomic import atomic_write
-from lookeverywhere.report.figures import PANEL_INCHES, draw, panels_of
+from lookeverywhere.report.figures import draw_alone, panels_of
 from lookeverywhere.report.panel import Panel
 from lookeverywhere.results.base import Result
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 REPORT_FILE = "report.html"
 
 
 def write_report(result: Result, folder: Path) -> None:
-    plots = []
-    for panel in panels_of(result):
-        figure = _figure(panel)
-        plots.append((panel, _data_url(figure)))
-        with atomic_write(folder / f"{panel.name}.pdf") as file:
-            figure.savefig(file, format="pdf")
+    plots = _plots(result, folder)
     page = folder / REPORT_FILE
     # A replaced report's plots would pass for this one's.
     earlier = (
@@ -39,23 +30,27 @@ def write_report(result: Result, folder: Path) -> None:
 
 def as_html_fragment(result: Result) -> str:
     """The page's content without its frame, for a notebook."""
-    plots = [(panel, _data_url(_figure(panel))) for panel in panels_of(result)]
-    return _render("result.html", result, plots)
+    return _render("result.html", result, _plots(result))
 
 
-def _figure(panel: Panel) -> "Figure":
+def _plots(result: Result, folder: Path | None = None) -> list[tuple[Panel, str]]:
+    """Each panel with its image as a URL. With a `folder`, they are saved there as PDF too."""
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=PANEL_INCHES)
-    # Fixed margins: a layout engine would draw every plot twice.
-    draw(panel, figure.add_axes((0.15, 0.15, 0.81, 0.77)))
-    return figure
+    from lookeverywhere.report.style import freeze_ticks, paper_style
 
-
-def _data_url(figure: "Figure") -> str:
-    image = io.BytesIO()
-    figure.savefig(image, format="svg", metadata={"Date": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
+    plots = []
+    with paper_style():
+        for panel in (panel for panel in panels_of(result) if panel.in_report):
+            figure, image = draw_alone(panel, result.labels, Figure()), io.BytesIO()
+            freeze_ticks(figure)
+            figure.savefig(image, format="svg", metadata={"Date": None})
+            encoded = base64.b64encode(image.getvalue()).decode()
+            plots.append((panel, f"data:image/svg+xml;base64,{encoded}"))
+            if folder is not None:
+                with atomic_write(folder / f"{panel.name}.pdf") as file:
+                    figure.savefig(file, format="pdf")
+    return plots
 
 
 def _render(template: str, result: Result, plots: list[tuple[Panel, str]]) -> str:

@@ -1,10 +1,13 @@
-"""What the plots of all verbs share."""
+"""What the plots of all verbs share: their list, their colours and their words."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
+from lookeverywhere.arrays import Array
 from lookeverywhere.report.text import printable
+from lookeverywhere.results.labels import Labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -18,7 +21,17 @@ BLUE, RED, GREEN, ORANGE, PURPLE, SKY = PALETTE = (
     "#CC79A7",
     "#56B4E9",
 )
-GREY = "#777777"
+GREY, UNSEEN = "#777777", "#e6e6e6"
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Numbers of a plot, for HEPData. What is not finite is missing."""
+
+    label: str  # with any unit in square brackets
+    values: Array | Sequence[Any]  # numbers or texts; in the first column also (low, high)
+    errors: dict[str, tuple[Array, Array]] = field(default_factory=dict)  # downward and upward
+    qualifiers: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -28,8 +41,26 @@ class Panel:
     name: str  # for `result.plot(name)` and the PDF file, so never users' text
     caption: str
     draw: Callable[["Axes"], object]
+    table: Callable[[], list[Column]] | None = None  # the first column is the independent one
+    in_report: bool = True  # else it is drawn only when asked for by name
+    names_as_ticks: bool = False  # which are of any length, so the margins must be measured
 
 
 def literal(text: str) -> str:
     """Users' text, such that Matplotlib does not read it as mathematics."""
     return printable(text).replace("$", r"\$")
+
+
+def named(labels: Labels, name: str, default: str | None = None) -> str:
+    """The user's label for a name, or else the default or the name itself as literal text."""
+    if name in labels.names:
+        return printable(labels.names[name])
+    return literal(name if default is None else default)
+
+
+def without_unit(label: str) -> tuple[str, str]:
+    """'Mass [GeV]' as 'Mass' and 'GeV'. A column such as 'pt[0]' has no unit."""
+    match = re.fullmatch(r"(.*\S)\s+\[([^][]+)\]", label)
+    if match is None or len(re.findall(r"(?<!\\)\$", match[1])) % 2:
+        return label, ""
+    return match[1], match[2]

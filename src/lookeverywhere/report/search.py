@@ -6,10 +6,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lookeverywhere.report.panel import BLUE, ORANGE, RED, Panel, literal
-from lookeverywhere.report.prediction import prediction_panels
+from lookeverywhere.report import axes
+from lookeverywhere.report.distribution import Distribution, stack_of
+from lookeverywhere.report.limits import limit_panels
+from lookeverywhere.report.panel import BLUE, RED, Panel, named
+from lookeverywhere.report.prediction import pull_panels
 from lookeverywhere.results.difference import Projection
-from lookeverywhere.results.excess import Excess, FeatureHistograms, Histogram
+from lookeverywhere.results.excess import Excess, FeatureHistograms
+from lookeverywhere.results.labels import Labels
+from lookeverywhere.results.prediction import Stack
 from lookeverywhere.results.search import SearchResult
 
 if TYPE_CHECKING:
@@ -17,109 +22,81 @@ if TYPE_CHECKING:
 
 
 def panels(result: SearchResult) -> list[Panel]:
+    labels, prediction = result.labels, result.prediction
     projections = result.difference.projections if result.difference else ()
-    found = [
-        Panel(f"difference-{number}", _caption(each), partial(plot_projection, result, each))
-        for number, each in enumerate(projections, start=1)
-    ]
+    found = limit_panels(result.limits, labels, "Signal mass")
+    found += [_projection(n, each, labels) for n, each in enumerate(projections, start=1)]
     # A smooth distortion lies everywhere, so it has no region to shade.
-    is_smooth = any(each.span is None for each in projections)
-    found += excess_panels(None if is_smooth else result.excess, result.histograms)
-    if (prediction := result.prediction) is not None:
-        found += prediction_panels(prediction.stacks, prediction.pulls)
+    excess = None if any(each.span is None for each in projections) else result.excess
+    stacks = prediction.stacks if prediction else ()
+    background = "Prediction" if prediction else "Template"
+    found += excess_panels(excess, result.histograms, labels, background, with_features=not stacks)
+    for number, stack in enumerate(stacks, start=1):
+        caption = f"{stack.feature}, for all events, over the processes after the fit."
+        found.append(_feature(stack, excess, labels).panel(f"stack-{number}", caption))
+    found += pull_panels(prediction.pulls if prediction else (), labels)
     if len(result.null_curve.values):
         caption = "How often background alone reaches each value of the statistic."
         found.append(Panel("null", caption, partial(plot_null, result)))
     return found
 
 
-def _caption(projection: Projection) -> str:
-    if projection.span is None:
-        return f"Data over template against {projection.label}."
-    return f"{projection.label}, near the best region."
+def _projection(number: int, projection: Projection, labels: Labels) -> Panel:
+    name, span = projection.label, projection.span
+    plot = Distribution(
+        stack_of(name, projection.histogram),
+        labels,
+        named(labels, name),
+        region=span and ("Best region", span),
+        equal_bins=span is None,
+    )
+    view = "near the best region" if span else "in a few well-filled bins, drawn equally wide"
+    return plot.panel(f"difference-{number}", f"{name}, {view}.")
 
 
-def excess_panels(excess: Excess | None, histograms: Sequence[FeatureHistograms]) -> list[Panel]:
+def excess_panels(
+    excess: Excess | None,
+    histograms: Sequence[FeatureHistograms],
+    labels: Labels,
+    background: str,
+    everywhere: str = "for all events",
+    with_features: bool = True,
+) -> list[Panel]:
+    """Without `with_features`, the plots of all events stay out of the report."""
     if excess is not None and excess.is_box:
-        selected = "near the best region, after its cuts on the other features"
+        inside = "near the best region, after its cuts on the other features"
     else:
-        selected = "for the events in the best region"
-    views = {"feature": "for all events"} | ({"region": selected} if excess else {})
-    return [
-        Panel(
-            f"{view}-{number}",
-            f"{feature.name}, {caption}.",
-            partial(plot_feature, excess, feature, view == "region"),
+        inside = "for the events in the best region"
+    regions, features = [], []
+    for number, each in enumerate(histograms, start=1):
+        plot = _feature(stack_of(each.name, each.everywhere, background), excess, labels)
+        features.append(
+            plot.panel(f"feature-{number}", f"{each.name}, {everywhere}.", with_features)
         )
-        for view, caption in reversed(views.items())
-        for number, feature in enumerate(histograms, start=1)
-    ]
+        if excess is not None:
+            stack = stack_of(each.name, each.inside or each.everywhere, background)
+            caption = f"{each.name}, {inside}."
+            regions.append(_feature(stack, excess, labels).panel(f"region-{number}", caption))
+    return regions + features
 
 
-def plot_histogram(histogram: Histogram, *, ax: "Axes") -> None:
-    if histogram.template is not None:
-        ax.stairs(
-            histogram.template, histogram.edges, fill=True, color=BLUE, alpha=0.35, label="template"
-        )
-    centres = (histogram.edges[1:] + histogram.edges[:-1]) / 2
-    errors = np.sqrt(histogram.data)
-    ax.errorbar(centres, histogram.data, errors, fmt="o", color="black", ms=3, lw=1, label="data")
-    ax.set(ylabel="events", xlim=histogram.edges[[0, -1]])
-    ax.set_ylim(bottom=0)
-
-
-def plot_feature(
-    excess: Excess | None, feature: FeatureHistograms, inside: bool, ax: "Axes"
-) -> None:
-    histogram = feature.inside if inside and feature.inside else feature.everywhere
-    plot_histogram(histogram, ax=ax)
-    ax.set_xlabel(literal(feature.name))
-    if excess is not None:
+def _feature(stack: Stack, excess: Excess | None, labels: Labels) -> Distribution:
+    region = None
+    if excess is not None and stack.feature in excess.ranges:
         # A bin per whole number is a unit wide, and so is a region of one such value.
-        margin = 0.5 * np.allclose(np.diff(feature.everywhere.edges), 1)
-        low, high = excess.ranges[feature.name]
-        label = "best region" if excess.is_box else "80 % of the region's data"
-        _shade(histogram, (low - margin, high + margin), label, ax)
-
-
-def plot_projection(result: SearchResult, projection: Projection, ax: "Axes") -> None:
-    if projection.span is None:
-        plot_ratio(projection.histogram, result.data_events / result.template_events, ax=ax)
-    else:
-        plot_histogram(projection.histogram, ax=ax)
-        _shade(projection.histogram, projection.span, "best region", ax)
-    ax.set_xlabel(literal(projection.label))
-
-
-def plot_ratio(histogram: Histogram, template_weight: float, *, ax: "Axes") -> None:
-    """The error bars hold the statistical errors of both samples."""
-    assert histogram.template is not None
-    filled = histogram.template > 0
-    data, template = histogram.data[filled], histogram.template[filled]
-    errors = np.sqrt(np.maximum(data, 1) + data**2 * template_weight / template) / template
-    lows, halves = histogram.edges[:-1][filled], np.diff(histogram.edges)[filled] / 2
-    ax.axhline(1, color=BLUE, lw=1)
-    ax.errorbar(lows + halves, data / template, errors, halves, fmt="o", color="black", ms=3, lw=1)
-    ax.set_ylabel("data / template")
-
-
-def _shade(histogram: Histogram, span: Sequence[float], label: str, ax: "Axes") -> None:
-    """On a logarithmic axis, if the region would else be lost at the foot of the histogram."""
-    ax.axvspan(*span, facecolor=ORANGE, edgecolor=ORANGE, alpha=0.25, label=label, zorder=0)
-    inside = (histogram.edges[1:] > span[0]) & (histogram.edges[:-1] <= span[1])
-    if histogram.data[inside].max(initial=0) < 0.1 * histogram.data.max():
-        ax.set(yscale="log", ylim=(0.5, 2 * histogram.data.max()))
+        margin = 0.5 * np.allclose(np.diff(stack.edges), 1)
+        low, high = excess.ranges[stack.feature]
+        name = "Best region" if excess.is_box else "80 % of best region"
+        region = name, (low - margin, high + margin)
+    return Distribution(stack, labels, named(labels, stack.feature), region)
 
 
 def plot_null(result: SearchResult, ax: "Axes") -> None:
     curve = result.null_curve
     shown = np.isfinite(curve.values) & np.isfinite(curve.log_tail)
-    ax.plot(
-        curve.values[shown],
-        curve.log_tail[shown] / np.log(10),
-        color=BLUE,
-        label="background alone",
-    )
-    ax.axvline(curve.observed, color=RED, lw=1)
-    ax.plot(curve.observed, result.log_pvalue / np.log(10), "o", color=RED, label="observed")
-    ax.set(xlabel=curve.statistic, ylabel="log10 of the global p-value")
+    ax.plot(curve.values[shown], curve.log_tail[shown] / np.log(10), color=BLUE, label="No signal")
+    ax.plot(curve.observed, result.log_pvalue / np.log(10), "o", color=RED, ms=6, label="Observed")
+    ax.set_xlabel(f"Statistic: {curve.statistic}")
+    ax.locator_params(axis="x", nbins=6)
+    axes.pvalue_axis(ax, "Global $p$-value")
+    axes.add_legend(ax, below=True)

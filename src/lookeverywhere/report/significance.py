@@ -14,8 +14,13 @@ from lookeverywhere.likelihood.expected import (
 )
 from lookeverywhere.likelihood.llr import SimpleTest, baselines
 from lookeverywhere.likelihood.model import Model
-from lookeverywhere.report.panel import BLUE, GREEN, GREY, ORANGE, RED, Panel, literal
-from lookeverywhere.report.prediction import prediction_panels
+from lookeverywhere.report import axes
+from lookeverywhere.report.distribution import Distribution, label_edges
+from lookeverywhere.report.panel import BLUE, GREEN, GREY, ORANGE, RED, Panel, named
+from lookeverywhere.report.prediction import pull_panels
+from lookeverywhere.report.strength_limits import strength_panels
+from lookeverywhere.results.labels import SCORE
+from lookeverywhere.results.prediction import Stack
 from lookeverywhere.results.significance import SignificanceResult
 
 if TYPE_CHECKING:
@@ -47,7 +52,45 @@ def panels(result: SignificanceResult) -> list[Panel]:
             _luminosity,
         )
     own = [Panel(name, caption, partial(draw, result)) for name, (caption, draw) in plots.items()]
-    return own + prediction_panels(result.stacks, result.pulls)
+    return (
+        _stacks(result) + strength_panels(result) + own + pull_panels(result.pulls, result.labels)
+    )
+
+
+def names_in_model(model: Model) -> list[str]:
+    """Those that the plots show."""
+    names = [one.name for one in model.processes] + [one.name for one in model.channels]
+    return [SCORE, *names, model.signal_name, *model.nuisances]
+
+
+def _stacks(result: SignificanceResult) -> list[Panel]:
+    model, labels = Model.of(result.templates), result.labels
+    # A single background has no stack in the result, so it is drawn as it was before the fit.
+    data = np.full_like(model.background, np.nan) if model.observed is None else model.observed
+    processes = {one.name: one.events for one in model.processes}
+    errors = _relative_error(model) * model.background
+    stacks = result.stacks or [Stack("Score", model.edges, data, processes, errors)]
+    found = []
+    for number, (stack, part) in enumerate(zip(stacks, model.parts, strict=True), start=1):
+        label = named(labels, SCORE, "Score")
+        if model.channels:
+            label = f"{named(labels, part)}: {label}"
+        signal = model.signal[model.parts[part]]
+        shown = (model.signal_name, signal) if signal.any() else None
+        plot = Distribution(stack, labels, label, signal=shown, equal_bins=True)
+        caption = (
+            f"{stack.feature}, in the bins of the test, drawn equally wide. The end bins are open. "
+            f"The background is shown {'after' if result.pulls else 'before'} the fit"
+            + (", and the signal as it was given." if shown else ".")
+        )
+        found.append(plot.panel(f"stack-{number}", caption, plot.has_data or bool(result.stacks)))
+    return found
+
+
+def _relative_error(model: Model) -> Floats:
+    """Of the background in each bin, before the fit."""
+    error = np.linalg.norm(model.effects[0], axis=-1) / model.background
+    return np.hypot(error, model.constraints() ** -0.5) if model.simulation_statistics else error
 
 
 def _scores(result: SignificanceResult, ax: "Axes") -> None:
@@ -60,44 +103,36 @@ def _scores(result: SignificanceResult, ax: "Axes") -> None:
     if templates.observed is not None and templates.observed.any():
         scale = 1 / templates.observed.sum() / widths
         _observed_points(ax, (edges[1:] + edges[:-1]) / 2, templates.observed, scale)
-    ax.set(xlabel="Score", ylabel="Density", yscale="log")
-    bottom, top = ax.get_ylim()
-    ax.set_ylim(min(bottom, top / 100), top)  # two decades, or the minor ticks get long labels
+    ax.set(xlabel=named(result.labels, SCORE, "Score"), ylabel="Density", yscale="log")
+    ax.set_xlim(edges[0], edges[-1])
+    axes.log_y(ax, *ax.get_ylim())
 
 
 def _bins(result: SignificanceResult, ax: "Axes") -> None:
     templates = Model.of(result.templates)
     places = np.arange(len(templates.edges))
-    error = np.linalg.norm(templates.effects[0], axis=-1) / templates.background
-    if templates.simulation_statistics:
-        error = np.hypot(error, templates.constraints() ** -0.5)
-    ax.stairs(1 + error, places, baseline=1 - error, fill=True, color=BLUE, alpha=0.2)
+    error = _relative_error(templates)
+    ax.stairs(1 + error, places, baseline=1 - error, fill=True, color=BLUE, alpha=0.2, lw=0)
     ax.axhline(1, color=BLUE, label="Background")
     ratio = 1 + templates.signal / templates.background
     ax.stairs(ratio, places, baseline=None, color=RED, label="Alternative")
     if templates.observed is not None:
         _observed_points(ax, places[1:] - 0.5, templates.observed, 1 / templates.background)
     if len(parts := templates.parts) > 1:
-        ax.set_xticks([(x.start + x.stop) / 2 for x in parts.values()], map(literal, parts))
+        names = [named(result.labels, name) for name in parts]
+        ax.set_xticks([(x.start + x.stop) / 2 for x in parts.values()], names)
+        ax.set_xticks(places, minor=True)
         for part in parts.values():
-            ax.axvline(part.start, color=GREY, lw=0.5)
+            ax.axvspan(part.start, part.start, color=GREY, lw=0.5)  # which ends at the legend
     else:
-        ticks = places[1 : -1 : 1 + len(places) // 6]
-        ax.set_xticks(ticks, [f"{edge:.3g}" for edge in templates.edges[ticks]])
-    ax.set(xlabel="Score", ylabel="Events / background", xlim=(0, places[-1]))
-    ax.legend(
-        loc="upper left" if templates.signal_is_high else "upper right",
-        fontsize="small",
-        framealpha=0.7,
-        edgecolor="none",
-    )
+        label_edges(ax, templates.edges)
+    ax.set(ylabel="Events / background", xlim=(0, places[-1]))
+    ax.set_xlabel(named(result.labels, SCORE, "Score"))
 
 
 def _observed_points(ax: "Axes", places: Floats, counts: Floats, scale: Floats) -> None:
-    errors = np.sqrt(counts) * scale
-    ax.errorbar(
-        places, counts * scale, errors, fmt="o", color="black", ms=3, lw=1, label="Observed"
-    )
+    errors = axes.poisson_errors(counts) * scale
+    ax.errorbar(places, counts * scale, errors, label="Data", **axes.POINTS)
 
 
 def _llr(result: SignificanceResult, ax: "Axes") -> None:
@@ -118,19 +153,13 @@ def _llr(result: SignificanceResult, ax: "Axes") -> None:
             ax.plot((edges[1:] + edges[:-1]) / 2, sampled, ".", color=colour, ms=2)
     if toys is not None:
         ax.plot([], [], ".", color=GREY, ms=2, label="Toys")
-    if result.llr.observed is not None:
-        ax.axvline(result.llr.observed, color="black", label="Observed")
     top = ax.get_ylim()[1]
     # Down to where the curves cross, or else alpha and beta would be too thin to see.
     bottom = top * np.clip(1e-2 * np.exp(-(result.llr.symmetric**2) / 2), 1e-6, 1e-3)
-    ax.set(xlabel="Log-likelihood ratio", ylabel="Density", yscale="log", ylim=(bottom, 40 * top))
-    ax.legend(
-        fontsize="small",
-        ncols=3 if toys or result.fit else 2,
-        loc="upper center",
-        framealpha=0.9,
-        edgecolor="none",
-    )
+    ax.set(xlabel="Log-likelihood ratio", ylabel="Density")
+    axes.log_y(ax, bottom, 1.2 * top)
+    if result.llr.observed is not None:
+        ax.vlines(result.llr.observed, bottom, top, color="black", label="Observed")
 
 
 def _llr_density(test: SimpleTest, means: Floats, threshold: float) -> tuple[Floats, Floats]:
@@ -162,7 +191,7 @@ def _luminosity(result: SignificanceResult, ax: "Axes") -> None:
     plot(known_significance(templates, factors, 0.0), color=BLUE, label="Templates known")
     for shift in WHAT_IF_SHIFTS[:3]:
         low, high = (known_significance(templates, factors, sign * shift) for sign in (-1, 1))
-        label = r"Background $\pm$10, 20, 30 %" if shift == WHAT_IF_SHIFTS[0] else None
+        label = "Background ±10, 20, 30 %" if shift == WHAT_IF_SHIFTS[0] else None
         ax.fill_between(luminosities, low, high, color=BLUE, alpha=0.12, lw=0, label=label)
     counting = baselines(templates.background, templates.signal)
     styles = {
@@ -173,9 +202,9 @@ def _luminosity(result: SignificanceResult, ax: "Axes") -> None:
     for key, (label, colour, dashes) in styles.items():
         plot(counting[key] * np.sqrt(factors), color=colour, ls=dashes, lw=1, label=label)
     ax.plot(result.luminosity or 1, result.expected_significance, "o", color="black", ms=4)
-    unit = "Luminosity [1/fb]" if result.luminosity else "Luminosity / that of the given yields"
-    top = 1.35 * ax.get_ylim()[1]
-    ax.set(
-        xlabel=unit, ylabel=r"Significance [$\sigma$]", xlim=(0, luminosities[-1]), ylim=(0, top)
+    unit = (
+        "Luminosity [fb$^{-1}$]" if result.luminosity else "Luminosity / that of the given yields"
     )
-    ax.legend(fontsize="x-small", ncols=2, loc="upper left", framealpha=0.7, edgecolor="none")
+    ax.set(
+        xlabel=unit, ylabel=r"Significance [$\sigma$]", xlim=(0, luminosities[-1]), ylim=(0, None)
+    )

@@ -39,34 +39,34 @@ def _draw_scores(result: TrainingResult, ax: "Axes") -> None:
             density, width = each.mean(axis=0), each.std(axis=0, ddof=1)
             band = {"baseline": density - width, "fill": True, "alpha": 0.25}
             ax.stairs(density + width, result.edges, color=colour, **band)
-        ax.stairs(density, result.edges, baseline=None, color=colour, label=role)
+        ax.stairs(density, result.edges, baseline=None, color=colour, label=role.capitalize())
     score = "reconstruction error" if result.network == "vae" else "signal probability"
-    ax.set(xlabel=f"{result.network.upper()} score: {score}", ylabel="density", yscale="log")
+    ax.set(xlabel=f"{result.network.upper()} score: {score}", ylabel="Density", yscale="log")
 
 
 def _draw_roc(roc: dict[str, Floats], ax: "Axes") -> None:
     passes = roc["background"] > 0
     background, signal = roc["background"][passes], roc["signal"][passes]
-    ax.plot(signal, background, color=BLUE, label="this model")
-    ax.plot(background, background, color=GREY, linestyle=":", label="a random cut")
-    ax.set(xlabel="signal efficiency", ylabel="background efficiency", yscale="log", xlim=(0, 1))
+    ax.plot(signal, background, color=BLUE, label="This model")
+    ax.plot(background, background, color=GREY, linestyle=":", label="A random cut")
+    ax.set(xlabel="Signal efficiency", ylabel="Background efficiency", yscale="log", xlim=(0, 1))
 
 
 def _draw_loss(losses: Floats, ax: "Axes") -> None:
     ax.plot(np.arange(1, len(losses) + 1), losses, ".-", color=BLUE)
     ax.locator_params(axis="x", integer=True)
     ax.tick_params(axis="y", labelsize="small")  # a loss may change in its fourth digit only
-    ax.set(xlabel="epoch", ylabel="loss")
+    ax.set(xlabel="Epoch", ylabel="Loss")
 
 
 def _draw_retrainings(result: TrainingResult, ax: "Axes") -> None:
     for name, label, colour in (
-        ("known_templates_significance", "with known templates", GREY),
-        ("expected_significance", "with the simulation's statistics", BLUE),
+        ("known_templates_significance", "With known templates", GREY),
+        ("expected_significance", "With the simulation's statistics", BLUE),
     ):
         values = result.retrainings[name]
         ax.plot(np.arange(1, len(values) + 1), values, "o", color=colour, label=label)
         ax.axhline(getattr(result, name), color=colour, linestyle="--", linewidth=1)
     ax.locator_params(axis="x", integer=True)
-    ax.margins(y=0.5)
-    ax.set(xlabel="retraining", ylabel="expected significance / sigma", ylim=(0, None))
+    ax.margins(y=0.2)
+    ax.set(xlabel="Retraining", ylabel=r"Expected significance [$\sigma$]", ylim=(0, None))

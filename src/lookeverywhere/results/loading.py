@@ -45,15 +45,18 @@ def load(folder: str | os.PathLike[str]) -> Any:
     >>> le.load("my-search") == result
     True
     """
-    path = Path(folder)
-    if path.name == storage.RESULT_FILE:
-        path = path.parent
+    path = folder_of(folder)
     document = storage.read_document(path)
     try:
         kind = _TYPE_OF_VERB[document["verb"]]
         return storage.decode(kind, document, storage.read_arrays(path, document))
     except (KeyError, TypeError) as error:
         raise InputError(f"{path / storage.RESULT_FILE} is damaged at {error}.") from error
+
+
+def folder_of(saved: str | os.PathLike[str]) -> Path:
+    path = Path(saved)
+    return path.parent if path.name == storage.RESULT_FILE else path
 
 
 def load_calibration(source: Calibration | str | os.PathLike[str]) -> Calibration:

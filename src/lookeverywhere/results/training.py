@@ -1,6 +1,5 @@
 """The result of `train`: a model, and its scores on events that it has not seen."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -86,9 +85,8 @@ class TrainingResult(Result):
 
         return score(self.model, self.features, self.provenance.options, events, where)
 
-    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Write the result and its report, the held-out scores as Parquet, and `model.npz`."""
-        super().save(folder, overwrite=overwrite)
+    def _save_own_files(self, folder: Path, overwrite: bool) -> None:
+        """The held-out scores as Parquet, and `model.npz`."""
         write_scores(self.background_scores, Path(folder, "background_scores.parquet"))
         signal_file = Path(folder, "signal_scores.parquet")
         if self.signal_scores is not None:

@@ -81,7 +81,7 @@ class Limiter:
     @property
     def settings(self) -> dict[str, Any]:
         signals = [signal.settings for signal in self.signals]
-        return {"signals": signals, "luminosity": self.luminosity, "limit_toys": self.toys}
+        return {"signals": signals, "limit_toys": self.toys}
 
     @property
     def inputs(self) -> dict[str, Any]:

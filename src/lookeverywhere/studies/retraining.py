@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -38,7 +38,7 @@ def training_result(training: Training, runner: Runner, provenance: Provenance) 
         network=provenance.options["model"],
         features=() if provenance.options["model"] == "cnn" else samples["background"].names,
         trained_events={role: len(samples[role]) - len(at) for role, at in held_out.items()},
-        **figures,
+        **cast("dict[str, Any]", figures),
         background_scores=scores["background"],
         signal_scores=scores.get("signal"),
         held_out_rows={role: samples[role].input_rows[at] for role, at in held_out.items()},

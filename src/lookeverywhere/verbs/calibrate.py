@@ -62,6 +62,8 @@ def calibrate(
     sideband: Sideband = None,
     relative: Relative = False,
     mask: Mask = None,
+    experiment: opt.Experiment = None,
+    energy: opt.Energy = None,
     rng: opt.Seed = None,
     jobs: opt.Jobs = None,
     client: opt.Client = None,
@@ -123,4 +125,5 @@ def calibrate(
         options={**design.procedures[0].settings, **design.settings, "toys": toys, "where": where},
         inputs=design.inputs,
         run=opt.Run(rng, jobs, client, out, overwrite),
+        figures=opt.Figures(experiment=experiment, energy=energy),
     )

@@ -12,9 +12,10 @@ import numpy as np
 
 from lookeverywhere.arrays import Array
 from lookeverywhere.errors import InputError, check_count
-from lookeverywhere.options import Run, Seed
+from lookeverywhere.options import Figures, Run, Seed
 from lookeverywhere.results import storage
 from lookeverywhere.results.base import Result
+from lookeverywhere.results.labels import Labels
 from lookeverywhere.runner.checkpoints import Checkpoints, Header, read_headers
 from lookeverywhere.runner.cores import check_jobs, one_thread
 from lookeverywhere.runner.provenance import Provenance
@@ -34,6 +35,7 @@ def run_verb(
     options: Mapping[str, Any],
     inputs: Mapping[str, Iterable[Array]],
     run: Run,
+    figures: Figures | None = None,
 ) -> SomeResult:
     """Call `compute` with a runner and the record of this run, and save its result in `out`.
 
@@ -44,23 +46,57 @@ def run_verb(
         from lookeverywhere.runner.cluster import check_client
 
         check_client(client)
+    labels = _checked_labels(figures or Figures())
+    if run.export is not None:
+        _check_export(verb, run)
     provenance = Provenance.record(verb, options, seed_of(run.rng), inputs)
-    if run.out is None:
+
+    def labelled(runner: Runner, provenance: Provenance) -> SomeResult:
         with one_thread():
-            return compute(Runner(provenance.seed, threads, client), provenance)
+            return replace(compute(runner, provenance), labels=labels)
+
+    if run.out is None:
+        return _exported(labelled(Runner(provenance.seed, threads, client), provenance), run)
 
     folder = Path(run.out)
-    with _locked(folder):
+    with locked(folder):
         if overwrite:
             header = Header(provenance, replaces=_saved_run(folder))
         else:
             header = _continued(folder, provenance, any_seed=run.rng is None)
         checkpoints = Checkpoints(folder, header, overwrite=overwrite)
         runner = Runner(header.provenance.seed, threads, client, checkpoints)
-        with one_thread():
-            result = compute(runner, header.provenance)
+        result = labelled(runner, header.provenance)
         checkpoints.drop_superseded()
         result.save(folder, overwrite=overwrite or header.replaces is not None)
+    return _exported(result, run)
+
+
+# The report is imported only where it is needed, since it is slow to load.
+def _checked_labels(figures: Figures) -> Labels:
+    labels = Labels.of(figures.labels, figures.experiment, figures.energy, figures.luminosity)
+    if labels.names or labels.experiment:
+        from lookeverywhere.report.labelling import check_labels
+
+        check_labels(labels, figures.shown)
+    return labels
+
+
+def _check_export(verb: str, run: Run) -> None:
+    from lookeverywhere.report.exports import check_export
+
+    assert run.export is not None
+    out, advice = None if run.out is None else Path(run.out), ""
+    if out is not None and _saved_run(out) is not None:
+        advice = f" That starts the run anew; `redraw` exports the result in {out} as it is."
+    check_export(verb, Path(run.export), run.overwrite, out, advice)
+
+
+def _exported(result: SomeResult, run: Run) -> SomeResult:
+    if run.export is not None:
+        from lookeverywhere.report.exports import write_export
+
+        write_export(result, Path(run.export))
     return result
 
 
@@ -95,7 +131,7 @@ def _saved_run(folder: Path) -> Provenance | None:
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path) -> Iterator[None]:
     """Make sure that we can write to `folder`, and nobody else. The lock dies with the process."""
     from filelock import FileLock, Timeout
 

@@ -67,6 +67,8 @@ def inject(
     sideband: Sideband = None,
     relative: Relative = False,
     mask: Mask = None,
+    experiment: opt.Experiment = None,
+    energy: opt.Energy = None,
     rng: opt.Seed = None,
     jobs: opt.Jobs = None,
     client: opt.Client = None,
@@ -159,4 +161,5 @@ def inject(
         },
         inputs=inputs,
         run=opt.Run(rng, jobs, client, out, overwrite),
+        figures=opt.Figures(experiment=experiment, energy=energy),
     )

@@ -102,6 +102,10 @@ def scan(
     limit: opt.SetLimit = False,
     luminosity: opt.Luminosity = None,
     limit_toys: opt.LimitToys = None,
+    labels: opt.Names = None,
+    experiment: opt.Experiment = None,
+    energy: opt.Energy = None,
+    export: opt.Export = None,
     rng: opt.Seed = None,
     jobs: opt.Jobs = None,
     client: opt.Client = None,
@@ -139,6 +143,7 @@ def scan(
     from lookeverywhere.methods.registry import make_method
     from lookeverywhere.resonance.scanning import MassScan, scan_result, visible
     from lookeverywhere.resonance.windows import Plan
+    from lookeverywhere.results.labels import limit_names
     from lookeverywhere.samples.labels import is_bookkeeping
     from lookeverywhere.samples.reading import load_samples
     from lookeverywhere.samples.signals import load_signals
@@ -173,11 +178,13 @@ def scan(
         tolerance=tolerance or None,
         blind=blind,
     )
+    shown = [*sample.names, *limit_names(limiter.signals if limiter else ())]
     return run_verb(
         "scan",
         partial(scan_result, mass_scan, sample, limits_of(limiter, plan)),
         options={"mass": mass, **plan.settings, **columns, **chosen.settings}
         | (limiter.settings if limiter else {}),
         inputs={"data": sample.arrays} | (limiter.inputs if limiter else {}),
-        run=opt.Run(rng, jobs, client, out, overwrite),
+        run=opt.Run(rng, jobs, client, out, overwrite, export),
+        figures=opt.Figures(labels, experiment, energy, luminosity, shown),
     )

@@ -84,6 +84,10 @@ def search(
     limit: opt.SetLimit = False,
     luminosity: opt.Luminosity = None,
     limit_toys: opt.LimitToys = None,
+    labels: opt.Names = None,
+    experiment: opt.Experiment = None,
+    energy: opt.Energy = None,
+    export: opt.Export = None,
     rng: opt.Seed = None,
     jobs: opt.Jobs = None,
     client: opt.Client = None,
@@ -119,6 +123,7 @@ def search(
     from lookeverywhere.files.sources import read_array
     from lookeverywhere.methods.outcome import search_result
     from lookeverywhere.methods.registry import make_method
+    from lookeverywhere.results.labels import limit_names
     from lookeverywhere.results.loading import load_calibration
     from lookeverywhere.samples.prediction import load_prediction
     from lookeverywhere.samples.process import Process, background_processes
@@ -207,6 +212,9 @@ def search(
         samples = observed.only(result.features), background.only(result.features)
         return replace(result, limits=search_limits(limiter, *samples, chosen, bool(rate), runner))
 
+    shown = [*observed.names, *limit_names(limiter.signals if limiter else ())]
+    if processes is not None:
+        shown += [*(process.name for process in background.processes), *background.nuisances]
     return run_verb(
         "search",
         compute,
@@ -214,5 +222,6 @@ def search(
         | {name: value for name, value in more.items() if value}
         | (limiter.settings if limiter else {}),
         inputs=inputs | (limiter.inputs if limiter else {}),
-        run=opt.Run(rng, jobs, client, out, overwrite),
+        run=opt.Run(rng, jobs, client, out, overwrite, export),
+        figures=opt.Figures(labels, experiment, energy, luminosity, shown),
     )

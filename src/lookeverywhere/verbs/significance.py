@@ -6,7 +6,6 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from lookeverywhere import options as opt
@@ -137,10 +136,6 @@ CouplingTerms = Annotated[
 Toys = Annotated[
     int | None, Option("Pseudo-experiments, as a check and for the tail of q0.", int, "N", EXTRAS)
 ]
-Export = Annotated[
-    opt.FilePath | None,
-    Option("Write a pyhf workspace (.json) or histograms (.root).", str, "FILE", opt.RUN, "path"),
-]
 
 
 @documented
@@ -174,7 +169,10 @@ def significance(
     coupling: Coupling = None,
     coupling_terms: CouplingTerms = None,
     toys: Toys = None,
-    export: Export = None,
+    labels: opt.Names = None,
+    experiment: opt.Experiment = None,
+    energy: opt.Energy = None,
+    export: opt.Export = None,
     rng: opt.Seed = None,
     jobs: opt.Jobs = None,
     client: opt.Client = None,
@@ -215,7 +213,7 @@ def significance(
     from lookeverywhere.likelihood.inputs import Reading, replacement_yield, yields_of
     from lookeverywhere.likelihood.processes import read_channels, resolve_roles
     from lookeverywhere.likelihood.templates import build_model
-    from lookeverywhere.report.exports import check_export, write_export
+    from lookeverywhere.report.significance import names_in_model
     from lookeverywhere.samples.process import Process
     from lookeverywhere.verbs.frame import run_verb
 
@@ -231,8 +229,6 @@ def significance(
         refuse_options("a run without toys", client=client)
     else:
         toys = check_count("toys", toys, most=MOST_TOYS)
-    if export is not None:
-        check_export(Path(export), overwrite)
     background, signal = resolve_roles(background, signal, prediction)
     selections = channels_of(channels)
     backgrounds = yields_of("background", background_yield, background_cross_section, luminosity)
@@ -287,7 +283,7 @@ def significance(
             result, coupling=quoted, cut=cut, sources=first.sources, notes=(*notes, *result.notes)
         )
 
-    result = run_verb(
+    return run_verb(
         "significance",
         compute,
         options=options,
@@ -296,11 +292,9 @@ def significance(
             for x, one in inputs.items()
             for role, arrays in one.arrays().items()
         },
-        run=opt.Run(rng, jobs, client, out, overwrite),
+        run=opt.Run(rng, jobs, client, out, overwrite, export),
+        figures=opt.Figures(labels, experiment, energy, luminosity, names_in_model(model)),
     )
-    if export is not None:
-        write_export(result, Path(export))
-    return result
 
 
 def _confidence_level(limit: bool, level: float | None) -> float | None:

@@ -87,6 +87,8 @@ def train(
     background_yield: BackgroundYield = None,
     signal_yield: opt.SignalYield = None,
     alternative: Hypothesis = None,
+    experiment: opt.Experiment = None,
+    energy: opt.Energy = None,
     rng: opt.Seed = None,
     jobs: opt.Jobs = None,
     client: opt.Client = None,
@@ -169,6 +171,7 @@ def train(
             role: [one.matrix(), *one.arrays[len(one.names) :]] for role, one in samples.items()
         },
         run=opt.Run(rng, jobs, client, out, overwrite),
+        figures=opt.Figures(experiment=experiment, energy=energy),
     )
 
 
