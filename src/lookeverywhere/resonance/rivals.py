@@ -16,11 +16,14 @@ _PEAK_WIDTHS = (0.07, 0.14, 0.22, 0.32, 0.45)
 _PEAK_HEIGHTS = (0.3, 5.0, 100.0)  # over the background: a tall peak is broad in the logarithm
 _INDEPENDENT_PEAKS = 10
 _EDGE_WIDTHS = (0.01, 0.08, 0.2)
+_TURN_ON_WIDTHS = (0.12, 0.25, 0.5)
 _SWELL_WIDTHS = (1.0, 1.5)
 _TERM_COST = 5.0  # in deviance: a rival that needs a curved background must show that it is one
 _PEAK_MARGIN = 2.0  # the deviance by which a peak must beat every rival
 # The best rival seldom takes up more than five sixths of a real peak's deviance.
 _SIGMAS_PER_LEAD = 2.5
+# No rival's shape is exact. Of the deviance that a strong one takes up, a share is left to a peak.
+_SHAPE_ERROR, _STRONG_RIVAL = 0.01, 200.0
 _EDGE, _SWELL = "an edge", "a broad swell"
 # In a region without background, a parabola in the log-odds is itself a narrow Gaussian. So a
 # curve that is this many times higher in the window than a width away on both sides is no rival,
@@ -29,7 +32,7 @@ _PEAKED = 3.0
 # A step that a slope happens to undo, or a structure that leaves a bulge in the window, is a
 # coincidence. Such a rival must fit better by this much.
 _RETURNS, _CONTRIVED = 1.05, 12.0
-FADED = 0.3  # of its -ln p: with less left, a peak belonged to the background
+_FADED = 0.3  # of its -ln p: with less left, a peak belonged to the background
 SMALL_EXCESS = 0.2  # of its background: so little can come from a slight misfit
 _SMALL_BESIDE_BULGE = 0.6  # the excess over a parabola, as a share of that over a line
 
@@ -54,7 +57,7 @@ def best_rival(counts: Counts, degree: int, log_trials: float = 0.0, lead: float
         fits = counts.fit(base, peaks)
         best = fits.deviance[fits.height > 0].min(initial=math.inf)
         as_peak = min(as_peak, best + _TERM_COST * base.shape[1])
-    found: list[tuple[float, str, Floats]] = []
+    found: list[tuple[float, str, Floats, Floats]] = []
     for name, shapes in _rival_shapes(counts).items():
         for base in bases:
             fits = counts.fit(base, shapes)
@@ -62,11 +65,15 @@ def best_rival(counts: Counts, degree: int, log_trials: float = 0.0, lead: float
             deviance = fits.deviance + _CONTRIVED * (name != _SWELL) * (rise > _RETURNS)
             if name != _EDGE or base is not bases[0]:
                 deviance[rise > _PEAKED] = math.inf
-            terms = np.column_stack([base, shapes[deviance.argmin()]])
-            found.append((deviance.min() + _TERM_COST * base.shape[1], name, terms))
-    as_rival, name, terms = min(found, key=lambda entry: entry[0])
-    log_pvalue = min(0.0, peak_log_pvalue(counts, terms) + log_trials)
-    if (lead := lead + as_rival - as_peak) > _PEAK_MARGIN:
+            # With its neighbours on the grid, the rival can still shift and widen under a peak.
+            nearby = shapes[max(0, deviance.argmin() - 1) :][:3]
+            found.append((deviance.min() + _TERM_COST * base.shape[1], name, base, nearby))
+    as_rival, name, base, nearby = min(found, key=lambda entry: entry[0])
+    terms = np.column_stack([base, nearby.T])
+    taken = counts.fit(base).deviance[0] - counts.fit(terms).deviance[0]
+    slack = _SHAPE_ERROR * max(0.0, taken - _STRONG_RIVAL)
+    log_pvalue = min(0.0, peak_log_pvalue(counts, terms, slack) + log_trials)
+    if (lead := lead + as_rival - as_peak - slack) > _PEAK_MARGIN:
         log_pvalue = min(log_pvalue, float(log_pvalue_of(_SIGMAS_PER_LEAD * math.sqrt(lead))))
     return Rival(name, log_pvalue)
 
@@ -91,15 +98,16 @@ def drift_rival(counts: Counts, other: Counts, degree: int) -> Rival | None:
         return peak_log_pvalue(counts, counts.polynomial(1) if is_peaked else base)
 
     left = log_pvalue(other)
-    return Rival("a drift of the features", left) if left > FADED * log_pvalue(counts) else None
+    return Rival("a drift of the features", left) if left > _FADED * log_pvalue(counts) else None
 
 
-def peak_log_pvalue(counts: Counts, base: Floats) -> float:
-    """Of a peak of any place and width in the window, over the terms `base`."""
+def peak_log_pvalue(counts: Counts, base: Floats, slack: float = 0.0) -> float:
+    """Of a peak of any place and width in the window, over `base`, less `slack` in deviance."""
     gain = counts.gain(base, _peaks(counts.places)).max()
     # Where even that fit is bad, the counts' errors are scaled until it is two sigma from good.
     freedom = max(1, len(counts.places) - base.shape[1] - 1)
-    gain /= max(1.0, (counts.fit(base).deviance[0] - gain) / (freedom + math.sqrt(8 * freedom)))
+    scale = max(1.0, (counts.fit(base).deviance[0] - gain) / (freedom + math.sqrt(8 * freedom)))
+    gain = max(0.0, gain - slack) / scale
     return min(0.0, float(log_pvalue_of(math.sqrt(gain))) + math.log(_INDEPENDENT_PEAKS))
 
 
@@ -124,6 +132,8 @@ def _rival_shapes(counts: Counts) -> dict[str, Floats]:
             special.log_expit(distance) * width
             for distance, width in zip(distances, _EDGE_WIDTHS, strict=True)
         ]
+        # A cut on a quantity with a Gaussian resolution, as a trigger's is.
+        edges += [special.log_ndtr((places - between[:, None]) / w) * w**2 for w in _TURN_ON_WIDTHS]
     beside = np.arange(0.8, 2.6, 0.25)
     return {
         _EDGE: np.vstack(edges),
