@@ -9,7 +9,7 @@ from scipy import special
 from lookeverywhere.arrays import Floats
 from lookeverywhere.resonance.fits import Counts, gaussians
 from lookeverywhere.resonance.slices import PER_WIDTH
-from lookeverywhere.stats.tails import log_pvalue_of
+from lookeverywhere.stats.tails import log_pvalue_of, significance_of
 
 _PEAK_CENTRES = np.linspace(-0.5, 0.5, 9)
 _PEAK_WIDTHS = (0.07, 0.14, 0.22, 0.32, 0.45)
@@ -34,7 +34,9 @@ _PEAKED = 3.0
 _RETURNS, _CONTRIVED = 1.05, 12.0
 _FADED = 0.3  # of its -ln p: with less left, a peak belonged to the background
 SMALL_EXCESS = 0.2  # of its background: so little can come from a slight misfit
-_SMALL_BESIDE_BULGE = 0.6  # the excess over a parabola, as a share of that over a line
+# The excess over a parabola, as a share of that over a line. Under the second, the sidebands may be
+# the flanks of a swell; but two more terms also take a third of a real peak's Z.
+_SMALL_BESIDE_BULGE, _BESIDE_A_SWELL, _TAKEN_BY_TERMS = 0.6, 0.8, 1 / 3
 
 
 @dataclass(frozen=True)
@@ -81,12 +83,17 @@ def best_rival(counts: Counts, degree: int, log_trials: float = 0.0, lead: float
 def flexible_rival(counts: Counts, degree: int) -> Rival | None:
     """An excess that is small beside its background, or its curvature, must bear two more terms."""
     excess, flexible = counts.relative_excess(degree), counts.polynomial(degree + 2)
+    spared = 1.0
     if excess >= SMALL_EXCESS:
         if counts.totals is None or _rise(counts, counts.fit(flexible).rates)[0] > _PEAKED:
             return None
-        if math.log1p(excess) >= _SMALL_BESIDE_BULGE * math.log1p(counts.relative_excess(1)):
+        over_parabola, over_line = map(math.log1p, (excess, counts.relative_excess(1)))
+        if over_parabola >= _BESIDE_A_SWELL * over_line:
             return None
-    return Rival("a more flexible background", peak_log_pvalue(counts, flexible))
+        if over_parabola >= _SMALL_BESIDE_BULGE * over_line:
+            spared -= _TAKEN_BY_TERMS
+    significance = significance_of(peak_log_pvalue(counts, flexible)) / spared
+    return Rival("a more flexible background", float(log_pvalue_of(significance)))
 
 
 def drift_rival(counts: Counts, other: Counts, degree: int) -> Rival | None:
