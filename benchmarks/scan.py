@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from common import LHCO_FEATURES, data_folder, measure_process, print_table, run_parts
-from scan_backgrounds import DRIFTS, SHAPES
+from scan_backgrounds import DRIFTS, HARDEST, SHAPES, UNTUNED
 from scipy import stats
 
 import lookeverywhere as le
 from lookeverywhere.runner.runner import Runner, available_cores
 
-SEED = 2000
+SEED, MILLION_SEED = 3000, 2000
 SHIFTED = ["m1=mj1 + 0.1*mjj", "dm=delta_mj + 0.1*mjj", "tau21_j1", "tau21_j2"]
 DIJET = {"mass": "mjj", "range": (2.7, 4.5), "width": 0.4}
 DIMUON = {"mass": "mass", "range": (2.3, 100), "width": [0.05, 0.1, 0.2], "relative": True}
@@ -32,15 +32,16 @@ def lhco(name):
 
 def million_file(number):
     """A smooth stand-in for the challenge's million events, kept for the next run."""
-    path = Path(tempfile.gettempdir()) / f"lookeverywhere-million-{SEED + number}.parquet"
+    path = Path(tempfile.gettempdir()) / f"lookeverywhere-million-{MILLION_SEED + number}.parquet"
     if not path.exists():
         script = data_folder() / "lhco/million.py"
-        subprocess.run([sys.executable, script, path, str(SEED + number)], check=True)
+        subprocess.run([sys.executable, script, path, str(MILLION_SEED + number)], check=True)
     return path
 
 
 def with_signal(background, signal, events, rng):
-    injected = signal.sample(events, random_state=rng)[background.columns]
+    """From one stream, a larger signal holds the events of a smaller one."""
+    injected = signal.iloc[rng.permutation(len(signal))[:events]][background.columns]
     return pd.concat([background, injected]), injected
 
 
@@ -50,7 +51,8 @@ def global_z(result):
     return max(0, stats.norm.isf(np.exp(max(log_pvalue, -700))))
 
 
-def injection_row(label, backgrounds, events, span=(3.3, 3.7)):
+def injections(name, backgrounds, events, span=(3.3, 3.7), repeats=INJECTIONS):
+    """Each scan's Z, and the pull of its yield."""
     signal = lhco("signal")
 
     def toy(index, rng):
@@ -62,7 +64,10 @@ def injection_row(label, backgrounds, events, span=(3.3, 3.7)):
         truth = result.select(injected).sum()
         return global_z(result), (peak.events - truth) / peak.events_error
 
-    z, pulls = repeated(f"{label} {events}", toy, INJECTIONS)
+    return repeated(name, toy, repeats)
+
+
+def injection_row(label, events, z, pulls):
     low, median, high = np.quantile(z, [0.16, 0.5, 0.84])
     pulls = pulls[z >= 5]
     covered = f"{np.sum(np.abs(pulls) <= 1)} of {len(pulls)}"
@@ -80,21 +85,40 @@ INJECTION_HEADER = [
 ]
 
 
+def injection_table(label, backgrounds, signals):
+    rows = (injection_row(label, n, *injections(f"{label} {n}", backgrounds, n)) for n in signals)
+    print_table("Injected signal", INJECTION_HEADER, rows)
+
+
+def stand_ins():
+    """Forty independent backgrounds as large as the real one."""
+    size, millions = len(lhco("background")), map(pd.read_parquet, map(million_file, range(4)))
+    return [one.iloc[part * size :][:size] for one in millions for part in range(10)]
+
+
 def reach():
     real = [lhco("background")[["mjj", *LHCO_FEATURES]]]
+    injection_table("LHC Olympics", real, (200, 240, 600, 1200, 2500, 6000))
 
-    def rows():
-        for events in (200, 240, 600, 1200, 2500, 6000):
-            yield injection_row("LHC Olympics", real, events)
-        yield injection_row("the same, off the grid", real, 230, span=(3.2, 3.8))
 
-    print_table("Injected signal", INJECTION_HEADER, rows())
+def yields():
+    """An interval allows for the background's fluctuations, so each scan needs its own."""
+    injection_table("stand-ins", stand_ins(), (300, 600, 1200, 6000))
+
+
+def off_grid():
+    """The same events on the grid, and with 15 % more signal a quarter width off it."""
+    backgrounds = stand_ins()
+    on = injections("pairs", backgrounds, 220, repeats=len(backgrounds))
+    off = injections("pairs", backgrounds, 253, (3.2, 3.8), len(backgrounds))
+    rows = [injection_row("on the grid", 220, *on), injection_row("off the grid", 253, *off)]
+    print_table("Injected signal", INJECTION_HEADER, rows)
+    gain = off[0] - on[0]
+    print(f"\nOff the grid less on it: {gain.mean():+.2f} +- {stats.sem(gain):.2f} sigma")
 
 
 def million_reach():
-    backgrounds = [pd.read_parquet(million_file(number)) for number in range(5)]
-    rows = (injection_row("a million", backgrounds, events) for events in (550, 750))
-    print_table("Injected signal", INJECTION_HEADER, rows)
+    injection_table("a million", [pd.read_parquet(million_file(n)) for n in range(10)], (550, 750))
 
 
 def plain_sidebands():
@@ -159,8 +183,8 @@ def null_row(name, generate, strength, scans=NULL_SCANS, **options):
     alarms = {level: int(np.sum(pvalues <= level)) for level in (0.05, 0.01)}
     test = min(stats.binom.sf(hits - 1, scans, level) for level, hits in alarms.items())
     rates = (hits / scans for hits in alarms.values())
-    largest = max(0.0, stats.norm.isf(pvalues.min()))
-    return name, strength, f"{searched.mean():.0%}", *rates, largest, float(test)
+    beyond, largest = np.sum(pvalues <= stats.norm.sf(3)), max(0.0, stats.norm.isf(pvalues.min()))
+    return name, strength, f"{searched.mean():.0%}", *rates, beyond, largest, float(test)
 
 
 def null_table(title, cases, **options):
@@ -170,6 +194,7 @@ def null_table(title, cases, **options):
         "searched",
         "p <= 0.05",
         "p <= 0.01",
+        "3 sigma",
         "largest Z",
         "binomial test",
     ]
@@ -187,6 +212,14 @@ def drifts():
 
 def shapes():
     null_table(f"Other backgrounds, {NULL_SCANS} scans of one window", SHAPES)
+
+
+def hardest():
+    null_table("The hardest backgrounds, 400 scans of one window", HARDEST, scans=400)
+
+
+def untuned():
+    null_table("Untuned backgrounds, 200 scans of one window", UNTUNED, scans=200)
 
 
 def learned():
@@ -209,5 +242,8 @@ def speed():
 
 if __name__ == "__main__":
     run_parts(
-        [reach, million_reach, plain_sidebands, real, million, drifts, shapes, learned, speed]
+        [
+            *(reach, yields, off_grid, million_reach, plain_sidebands, real, million),
+            *(drifts, shapes, hardest, untuned, learned, speed),
+        ]
     )

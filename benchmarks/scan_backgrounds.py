@@ -66,6 +66,28 @@ def moving_peak(strength, rng, events=100_000):
     return {"mass": (mass - 3.5) / 0.4, "pt": pt}
 
 
+def two_triggers(strength, rng):
+    """A prescaled trigger keeps 30 %. Another turns on over `strength` widths, with long tails."""
+    mass = falling(rng, 300_000, reach=2)
+    rise = (mass - rng.uniform(-1, 1)) / strength
+    efficiency = 0.65 + 0.35 * rise / np.sqrt(1 + rise**2)
+    return two_features(mass[rng.random(len(mass)) < efficiency], rng)
+
+
+def breathing(strength, rng):
+    """The spread of one feature swings by the share `strength`, with a period of six widths."""
+    sample = two_features(falling(rng, 100_000, reach=2), rng)
+    sample["x"] *= 1 + strength * np.cos(2 * np.pi * (sample["mass"] - rng.uniform(-0.5, 0.5)) / 6)
+    return sample
+
+
+def falling_ridge(strength, rng):
+    """In the share `strength` of the events, x falls along a bent line with Laplace's tails."""
+    sample = two_features(mass := falling(rng, 100_000, reach=2), rng)
+    ridge = rng.laplace(0.8 - 0.45 * mass + 0.03 * mass**2, 0.06)
+    return sample | {"x": np.where(rng.random(len(mass)) < strength, ridge, sample["x"])}
+
+
 # By name: the generator and its strengths. Those of a drift are in standard deviations.
 DRIFTS = {
     "none, tied features": (tied, [0]),
@@ -83,8 +105,20 @@ SHAPES = {
         [0.3],
     ),
     "mixture": (mixture, [1.0]),
-    "swell": (swell, [0.3, 0.6, 1.0]),
-    "turn-on": (turn_on, [0.1, 0.4]),
+    "swell": (swell, [0.6, 1.0]),
+    "turn-on": (turn_on, [0.4]),
     "sparse": (sparse, [2, 8]),
-    "moving peak": (moving_peak, [0.007, 0.015]),
+    "moving peak": (moving_peak, [0.015]),
+}
+# Too weak or too sharp to fail closure, so only the checks stand in their way.
+HARDEST = {
+    "swell": (swell, [0.3]),
+    "turn-on": (turn_on, [0.1]),
+    "moving peak": (moving_peak, [0.007]),
+}
+# No constant of the checks was set on these.
+UNTUNED = {
+    "two triggers": (two_triggers, [0.2]),
+    "breathing": (breathing, [0.1]),
+    "falling ridge": (falling_ridge, [0.012]),
 }

@@ -1,8 +1,9 @@
 """The two tests of a window, in the features and in the inclusive spectrum, and their checks."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
 
@@ -116,7 +117,8 @@ def search_features(
     except TooFewEventsError:
         return None
     pvalue, features = finding.pvalue, tuple(pool.columns)
-    region, rivals, excess = Region(), [], 0.0
+    region, excess = Region(), 0.0
+    rivals: tuple[Rival, ...] = ()
     selection = finding.selection(pool.columns)
     if selection is not None and selection.passed.any():
         data, template = (selection.passed[x].mean() for x in (pool.is_data, ~pool.is_data))
@@ -127,40 +129,47 @@ def search_features(
         region, features = own or Region(box), own.features if own else features
         if pvalue.log < _CHECKED_BELOW:
             # First, since its name is the most use where several rivals leave nothing.
-            rivals = list(filter(None, [proxy_rival(sidebands.slices, features)]))
-            rivals += _rivals(comparison, finding, box, region.features)
+            proxy = proxy_rival(sidebands.slices, features)
+            others = _rivals(comparison, finding, box, region.features)
+            rivals = _until_nothing_is_left(chain([proxy], others))
     log_closure = sidebands.log_pvalue(features)
     candidate = Candidate(
-        pvalue.log, log_closure, tuple(rivals), region, pvalue.limited_by_toys, float(excess)
+        pvalue.log, log_closure, rivals, region, pvalue.limited_by_toys, float(excess)
     )
     return candidate, finding.log_pvalue_at
 
 
+def _until_nothing_is_left(rivals: Iterable[Rival | None]) -> tuple[Rival, ...]:
+    found = []
+    for rival in filter(None, rivals):
+        found.append(rival)
+        if not rival.log_pvalue:
+            break
+    return tuple(found)
+
+
 def _rivals(
     comparison: Comparison, finding: Finding, box: Box, features: tuple[str, ...]
-) -> list[Rival]:
+) -> Iterator[Rival | None]:
     sidebands, select = comparison.sidebands, _sharpest_selection(finding, comparison.pool)
     selection, other = (
         select(rows_of(columns, comparison.order))
         for columns in (comparison.columns, comparison.other_view(features))
     )
     if selection is None or other is None:
-        return []
+        return
     log_trials = min(max(0.0, finding.pvalue.log - min(finding.log_raw_pvalues)), _LOG_MOST_TRIALS)
     counts = comparison.counts(selection)
     lead = -distortion_lead(sidebands, {name: comparison.columns[name] for name in features})
-    rivals = [
-        best_rival(counts, DEGREE, log_trials, lead),
-        flexible_rival(counts, sidebands.degree),
-        ridge_rival(sidebands.slices, comparison.columns, box, log_trials),
-    ]
+    yield best_rival(counts, DEGREE, log_trials, lead)
+    yield flexible_rival(counts, sidebands.degree)
+    yield ridge_rival(sidebands.slices, comparison.columns, box, log_trials)
     # Moving can turn a step into a peak, and so can failing to move an edge that bends. A
     # resonance is a peak either way, though a less sharp one in the view that did not choose it.
     if np.sum(selection.passed ^ other.passed) > _SAME_EVENTS * np.sum(selection.passed):
         other_counts = comparison.counts(other)
-        rivals.append(best_rival(other_counts, DEGREE, log_trials, lead + _OTHER_LEAD))
-        rivals.append(drift_rival(counts, other_counts, DEGREE))
-    return list(filter(None, rivals))
+        yield best_rival(other_counts, DEGREE, log_trials, lead + _OTHER_LEAD)
+        yield drift_rival(counts, other_counts, DEGREE)
 
 
 def _sharpest_selection(finding: Finding, pool: Pool) -> Callable[[Columns], Selection | None]:

@@ -123,9 +123,15 @@ def measure(
 ) -> tuple[Peak, Interval]:
     """The leading candidate as a peak, and the mask that would hide it."""
     spectrum, region = tests.spectrum, region_of(outcome, tests.plan)
-    slices = BumpHunt.choose(tests.slices(outcome.interval, masks)).slices
+    slices = tests.slices(outcome.interval, masks)
+    if region.cuts.features and outcome.sidebands is not None:
+        first, last = outcome.sidebands.slices.places[[0, -1]]
+        slices = slices.only((slices.places >= first) & (slices.places <= last))
+    else:
+        slices = BumpHunt.choose(slices).slices
     fit = SpectrumFit.of(slices, region.contains(spectrum.mass, spectrum.columns)[slices.rows])
-    (events, place), (events_error, place_error) = fit.values, fit.errors
+    place, (events_error, place_error) = fit.values[1], fit.errors
+    cuts = np.isfinite([*region.cuts.ranges.values()]).sum() + len(region.cuts.cuts)
 
     def mass_at(places: ArrayLike) -> Floats:
         return tests.plan.mass_at(slices.centre + slices.width * np.asarray(places))
@@ -134,16 +140,15 @@ def measure(
         return float(np.ptp(mass_at([place - widths / 2, place + widths / 2])))
 
     lows, highs = map(mass_at, fit.edges())
-    background = float(fit.background[np.abs(fit.places) < 0.5].sum())
     peak = Peak(
         mass=float(mass_at(place)),
         mass_error=length(place_error),
         width=length(fit.best.full_width),
         log_pvalue=tests.global_log_pvalue(outcome.log_pvalue),
-        events=float(events),
+        events=fit.events(int(cuts)),
         events_error=float(events_error),
         region=region,
-        excess=excess_of(tests, outcome, background),
+        excess=excess_of(tests, outcome, fit.window_background),
         window=outcome.window,
         fit=PeakFit(lows, highs, fit.counts, fit.best.background, fit.best.peak),
     )

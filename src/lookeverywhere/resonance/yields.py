@@ -10,10 +10,11 @@ from lookeverywhere.arrays import Bools, Floats, Ints
 from lookeverywhere.resonance.fits import Counts
 from lookeverywhere.resonance.slices import PER_WIDTH, Slices
 
-_DEGREES = (1, 2, 3)  # of the logarithm of the background
-_FREEDOMS = (3.0, 6.0, 40.0)  # of Student's t: from the long tails of a jet's mass to a Gaussian
+_DEGREES = (1, 2, 3, 4)  # of the logarithm of the background
+_FREEDOMS = (2.5, 5.0, 40.0)  # of Student's t: from the long tails of a jet's mass to a Gaussian
 _BIN = 0.5 / PER_WIDTH
 _NARROWEST, _WIDEST, _FARTHEST = _BIN / 3, 0.6, 0.6  # the peak's scale and place, in widths
+_LIFT_PER_CUT = 0.25  # standard deviations of the background, as measured with injected signals
 _NEGLIGIBLE = 0.3  # of a bin's fluctuation: a peak's flank beneath that needs no mask
 _SHORTEST_MASK, _LONGEST_MASK = 0.5, 1.5  # to each side, in widths
 
@@ -56,6 +57,18 @@ class SpectrumFit:
         variances = [dispersion * x.variances + (x.values - values) ** 2 for x in shapes]
         background = weights @ np.array([shape.background for shape in shapes])
         return cls(places, counts, best, values, np.sqrt(weights @ np.array(variances)), background)
+
+    @property
+    def window_background(self) -> float:
+        return float(self.background[np.abs(self.places) < 0.5].sum())
+
+    def events(self, cuts: int) -> float:
+        """The yield, less the background that `cuts` gain by being chosen on the same events.
+
+        Where the peak outweighs the background, its own events place the cuts.
+        """
+        fitted, background = float(self.values[0]), self.window_background
+        return max(0.0, fitted - _LIFT_PER_CUT * cuts * background / math.sqrt(background + fitted))
 
     def edges(self) -> tuple[Floats, Floats]:
         return self.places - _BIN / 2, self.places + _BIN / 2
