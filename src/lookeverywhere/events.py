@@ -1,15 +1,28 @@
 """The one container of a sample: its named columns and its weights."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from lookeverywhere.arrays import Array, Floats, Ints
 from lookeverywhere.errors import InputError
 
+if TYPE_CHECKING:
+    from lookeverywhere.samples.rounding import Rounding
+
 _LARGEST = 1e38  # so that sums and differences fit in single precision
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What the reader was asked for. Each name of a column maps to the text that gave it."""
+
+    features: dict[str, str]
+    where: str | None = None
+    also: dict[str, str] = field(default_factory=dict)
+    stored: tuple[str, ...] = ()  # the input's numeric columns, in their order
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +34,8 @@ class Events:
     weights: Floats | None = None
     rows: Ints | None = None  # each event's row in the input, from 0; None when all were kept
     notes: tuple[str, ...] = ()  # what was done to the input that the user should know
+    recipe: Recipe | None = None
+    roundings: Mapping[str, "Rounding"] = field(default_factory=dict)  # by stored column
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:

@@ -64,7 +64,7 @@ def test_statistic_is_the_sum_over_regions_and_events(features):
     in_lanes = log_statistics(subset, np.repeat(counts.astype(np.int32)[:, None], 32, axis=1))
     assert in_lanes == pytest.approx(regions.observed, abs=1e-4)
     posterior_mean = special.softmax(terms) @ np.array(scores)
-    assert regions.scores(setting.pool.columns) == pytest.approx(posterior_mean, abs=0.01)
+    assert regions.scorer(setting.pool.columns) == pytest.approx(posterior_mean, abs=0.01)
 
 
 @pytest.mark.parametrize("data_events", [2500, 160, 4500])

@@ -21,9 +21,10 @@ def name_by_position(table: Table, own: Sequence[str], model: Table, names: Sequ
     if others.keys() & set(names):
         raise InputError(f"{table.source} has no column names. Put its weights in the last column.")
     note = f"{table.source} has no column names. Its columns are taken as {listing(names)}."
+    called = dict(zip(own, names, strict=True))
     return replace(
         table,
-        kinds=others | dict.fromkeys(names, Kind.NUMBER),
+        kinds={called.get(name, name): kind for name, kind in table.kinds.items()},
         load=lambda wanted: table.load([stored_as.get(name, name) for name in wanted]),
         notes=(*table.notes, note),
     )

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from lookeverywhere.arrays import Array
 from lookeverywhere.errors import InputError, refuse_options
-from lookeverywhere.events import Events
+from lookeverywhere.events import Events, Recipe
 from lookeverywhere.files.expressions import Quantity, columns_of, parse
 from lookeverywhere.files.matching import left_out, name_by_position, shared_columns
 from lookeverywhere.files.selection import Selected, select
@@ -101,6 +101,7 @@ def read_samples(
     if not wanted:
         raise InputError("The list of columns is empty. Name at least one.")
     definitions = _unique([*wanted, *extra])
+    recipe = Recipe(_texts(wanted, features), where, _texts(extra, also))
 
     samples = []
     for role, group in tables.items():
@@ -112,6 +113,7 @@ def read_samples(
             for one in group
         ]
         sample = _sample(inputs[role].name, parts, definitions, weights.get(role), notes)
+        sample = replace(sample, recipe=replace(recipe, stored=tuple(group[0].numeric)))
         samples.append(sample if fewest is None else sample.checked(fewest))
     return samples
 
@@ -179,6 +181,10 @@ def _definitions(items: Sequence[str], first: Table) -> list[tuple[str, str]]:
         else:
             definitions.append(((column or item).strip(), column or item.strip()))
     return definitions
+
+
+def _texts(definitions: Sequence[tuple[str, str]], items: Names) -> dict[str, str]:
+    return dict(zip(dict(definitions), split_names(items), strict=True))
 
 
 def _unique(definitions: Sequence[tuple[str, str]]) -> dict[str, str]:

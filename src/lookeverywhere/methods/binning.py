@@ -8,9 +8,9 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lookeverywhere.arrays import Array, Floats, Ints
+from lookeverywhere.arrays import Array, Floats
 from lookeverywhere.errors import InputError, check_count
-from lookeverywhere.stats.quantiles import MOST_EDGES, bin_numbers, quantile_edges
+from lookeverywhere.stats.quantiles import MOST_EDGES, quantile_edges
 
 # A number of equally filled bins per feature; or edges, for all features or as a list for each.
 Bins: TypeAlias = int | list[float] | list[list[float]]
@@ -59,14 +59,3 @@ def edges_for(bins: Bins, columns: Sequence[Array]) -> list[Floats]:
                 f"runs from {column.min():.4g} to {column.max():.4g}. Check their units."
             )
     return edges
-
-
-def cells_of(edges: Sequence[Floats], columns: Sequence[Array]) -> Ints:
-    """Each event's place in the flattened bins. Events outside share the place after the last."""
-    cells, outside = np.zeros(len(columns[0]), np.int32), np.zeros(len(columns[0]), bool)
-    for feature_edges, column in zip(edges, columns, strict=True):
-        # In single precision, so that a value on an edge is in one bin however it was stored.
-        values, limits = np.asarray(column, np.float32), feature_edges.astype(np.float32)
-        cells = cells * (len(limits) - 1) + bin_numbers(limits[1:-1], values)
-        outside |= (values < limits[0]) | (values > limits[-1])
-    return np.where(outside, math.prod(len(one) - 1 for one in edges), cells)

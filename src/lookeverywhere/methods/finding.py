@@ -11,8 +11,9 @@ from lookeverywhere.errors import InputError
 from lookeverywhere.results.difference import Difference
 from lookeverywhere.results.excess import LARGEST_TOLERANCE
 from lookeverywhere.results.region import Region
+from lookeverywhere.results.scorers import Scorer
 from lookeverywhere.results.search import CutCount, NullCurve
-from lookeverywhere.samples.pool import Columns
+from lookeverywhere.samples.pool import ALL, Columns, Rows
 from lookeverywhere.stats.montecarlo import PValue
 from lookeverywhere.stats.roots import solve
 from lookeverywhere.stats.tails import log_pvalue_of, significance_of
@@ -80,12 +81,16 @@ class Finding(ABC):
     def null_curve(self) -> NullCurve: ...
 
     @abstractmethod
-    def scores(self) -> Floats:
-        """One per pooled event, where possible from a model that did not train on it."""
+    def scorer(self) -> Scorer:
+        """What scores other events, as numbers that a result can save."""
 
     @abstractmethod
+    def scores(self, rows: Rows = ALL) -> Floats:
+        """Of the pooled events in `rows`, where possible from a model that did not see them."""
+
     def scores_of(self, columns: Columns) -> list[Floats]:
         """Each model's scores for other events."""
+        return [self.scorer()(columns)]
 
     @abstractmethod
     def selection(self, columns: Columns) -> Selection | None:

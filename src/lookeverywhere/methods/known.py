@@ -3,19 +3,22 @@
 import math
 from dataclasses import dataclass
 from functools import partial
+from statistics import mode
 
 import numpy as np
 
 from lookeverywhere.arrays import Floats, Ints
 from lookeverywhere.errors import InputError
-from lookeverywhere.methods.binning import cells_of, checked_bins, edges_for
+from lookeverywhere.methods.binning import checked_bins, edges_for
 from lookeverywhere.methods.finding import Selection
 from lookeverywhere.methods.global_tests import CountingFinding, FormulaTest, GlobalTest, ToyTest
 from lookeverywhere.methods.splits import Split, SplitMethod
 from lookeverywhere.options import BINS, MethodOptions
+from lookeverywhere.results.scorers import BinScores
 from lookeverywhere.results.search import CutCount
 from lookeverywhere.runner.runner import Runner
-from lookeverywhere.samples.pool import Columns, Pool
+from lookeverywhere.samples.pool import ALL, Columns, Pool, Rows, rows_of
+from lookeverywhere.stats.cells import cells_of
 from lookeverywhere.stats.tails import binomial_log_tail, log_pvalue_of, significance_of
 
 _COUNTS_PER_BATCH = 250_000
@@ -132,13 +135,15 @@ class KnownFinding(CountingFinding):
         toys = -self.runner.run("batches of toys", toy, math.ceil(search.toys / search.batch_size))
         return ToyTest(self.log_raw_pvalues_at, toys.ravel()[: search.toys])
 
-    def scores(self) -> Floats:
-        """The ratio of data to expectation in each event's bin."""
-        return self.scores_of(self.pool.columns)[0]
-
-    def scores_of(self, columns: Columns) -> list[Floats]:
+    def scorer(self) -> BinScores:
+        """The ratio of data to expectation in each bin."""
         expected = np.maximum(len(self.pool) * self.search.expected.ravel(), 1e-300)
-        return [np.append(self.counts[0, :, :-1].sum(axis=0) / expected, 0)[self._cells(columns)]]
+        ratios = np.append(self.counts[0, :, :-1].sum(axis=0) / expected, 0)
+        best_bin = mode(self.best.bins[0, ::-1].tolist())  # on a tie, the last block's
+        return BinScores(tuple(self.pool.columns), tuple(self.edges), ratios, best_bin)
+
+    def scores(self, rows: Rows = ALL) -> Floats:
+        return self.scorer()(rows_of(self.pool.columns, rows))
 
     def selection(self, columns: Columns) -> Selection:
         chosen = np.full(self.search.split.blocks, -1)

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from numbers import Real
 from typing import Any, Protocol
 
@@ -22,9 +22,11 @@ from lookeverywhere.methods.global_tests import (
 from lookeverywhere.methods.sequential import weighted_count
 from lookeverywhere.methods.splits import Split, SplitMethod
 from lookeverywhere.options import CUTS, MethodOptions
-from lookeverywhere.results.search import CutCount, cut_label
+from lookeverywhere.results.scorers import Scorer
+from lookeverywhere.results.search import CutCount
+from lookeverywhere.results.search_summary import cut_label
 from lookeverywhere.runner.runner import Runner, StopAfter
-from lookeverywhere.samples.pool import Columns, Pool
+from lookeverywhere.samples.pool import ALL, Columns, Pool, Rows
 from lookeverywhere.stats.counting import conditional_log_pvalue, paper_log_pvalue, with_tolerance
 from lookeverywhere.stats.montecarlo import ENOUGH_HITS, as_extreme
 
@@ -35,10 +37,6 @@ _FEWEST_PER_BLOCK = 2
 Cuts = tuple[float | None, ...]
 
 
-# Scores some rows of encoded events. Higher is more like data.
-Model = Callable[[Any, Ints], Floats]
-
-
 class Learner(Protocol):
     """Made from the pooled features alone, once for all folds and permutations."""
 
@@ -46,7 +44,14 @@ class Learner(Protocol):
 
     def encode(self, columns: Sequence[Array]) -> Any: ...
 
-    def fit(self, is_data: Bools, rows: Ints, rng: np.random.Generator) -> Model: ...
+    def fit(self, is_data: Bools, rows: Ints, rng: np.random.Generator) -> Any:
+        """A model, which only this learner needs to understand."""
+
+    def scores(self, model: Any, encoded: Any, rows: Ints) -> Floats:
+        """Higher is more like data."""
+
+    def scorer(self, features: tuple[str, ...], threshold: float, models: list[Any], /) -> Scorer:
+        """The mean of `models`, the first of which trained on the most events."""
 
 
 class LearnedSearch(SplitMethod):
@@ -99,7 +104,7 @@ def _efficiencies(cuts: Any) -> tuple[float, ...]:
 @dataclass(frozen=True, eq=False)
 class _CountedBlock:
     rows: Ints
-    model: Model
+    model: Any
     scores: Floats
     thresholds: Floats  # per cut
 
@@ -117,7 +122,7 @@ class _Training:
             training = np.flatnonzero(_is_in(self.block_of, split.training_of[block]))
             model = learner.fit(is_data, training, runner.stream(f"models{label}", block))
             rows = np.flatnonzero(self.block_of == block)
-            scores = model(learner.pooled, rows)
+            scores = learner.scores(model, learner.pooled, rows)
             return _CountedBlock(rows, model, scores, _thresholds(scores[~is_data[rows]], cuts))
 
         # The last blocks may train longest, so they start first.
@@ -208,30 +213,47 @@ class LearnedFinding(CountingFinding):
         has_ranking = any(np.ptp(scores) for scores, _ in scored.values())
         return TierTest(total if has_ranking else 0, tiers, self.pool.data_share)
 
-    def scores(self) -> Floats:
-        scores = np.empty(len(self.pool))
-        is_counted = _is_in(self.training.block_of, self.training.blocks)
+    def scorer(self) -> Scorer:
+        blocks, best = self.training.blocks.values(), np.argmin(self.log_raw_pvalues)
+        threshold = float(np.mean([block.thresholds[best] for block in blocks]))
+        return self.learner.scorer(tuple(self.names), threshold, [x.model for x in blocks])
+
+    def scores(self, rows: Rows = ALL) -> Floats:
+        scores, is_missing = np.empty(len(self.pool)), np.zeros(len(self.pool), bool)
         for block in self.training.blocks.values():
             scores[block.rows] = block.scores
-        if not is_counted.all():
-            rng = self.runner.stream(f"model for uncounted events{self.label}")
-            model = self.learner.fit(self.pool.is_data, np.flatnonzero(is_counted), rng)
-            scores[~is_counted] = model(self.learner.pooled, np.flatnonzero(~is_counted))
-        return scores
+        is_missing[rows] = True
+        if len(missing := np.flatnonzero(is_missing & ~self._is_counted)):
+            scores[missing] = self.learner.scores(self._spare_model, self.learner.pooled, missing)
+        return scores[rows].copy()
+
+    @cached_property
+    def _is_counted(self) -> Bools:
+        return _is_in(self.training.block_of, self.training.blocks)
+
+    @cached_property
+    def _spare_model(self) -> Any:
+        """For the events that only trained the others. No p-value depends on it."""
+        rng = self.runner.stream(f"model for uncounted events{self.label}")
+        return self.learner.fit(self.pool.is_data, np.flatnonzero(self._is_counted), rng)
 
     def scores_of(self, columns: Columns) -> list[Floats]:
         encoded = self.learner.encode([columns[name] for name in self.names])
         rows = np.arange(len(columns[self.names[0]]))
-        return [block.model(encoded, rows) for block in self.training.blocks.values()]
+        return [self.learner.scores(x.model, encoded, rows) for x in self.training.blocks.values()]
 
     def selection(self, columns: Columns) -> Selection | None:
         best = int(np.argmin(self.log_raw_pvalues))
         if self.training.keeps_all[best]:
             return None
+        passed = np.zeros(len(columns[self.names[0]]), bool)
+        if columns is self.pool.columns:
+            for block in self.training.blocks.values():
+                passed[block.rows] = block.scores >= block.thresholds[best]
+            return Selection(passed, self._is_counted)
         encoded = self.learner.encode([columns[name] for name in self.names])
-        block_of = np.resize(self.training.block_of, len(columns[self.names[0]]))
-        passed = np.zeros(len(block_of), bool)
+        block_of = np.resize(self.training.block_of, len(passed))
         for number, block in self.training.blocks.items():
             rows = np.flatnonzero(block_of == number)
-            passed[rows] = block.model(encoded, rows) >= block.thresholds[best]
+            passed[rows] = self.learner.scores(block.model, encoded, rows) >= block.thresholds[best]
         return Selection(passed, _is_in(block_of, self.training.blocks))

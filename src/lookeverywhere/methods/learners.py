@@ -1,22 +1,30 @@
 """The learned methods: boosted trees, a user's classifier, a network and a histogram."""
 
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
+from statistics import mode
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lookeverywhere.arrays import Array, Bools, Floats, Ints
 from lookeverywhere.errors import require_extra
-from lookeverywhere.methods.binning import Bins, cells_of, checked_bins, edges_for
+from lookeverywhere.methods.binning import Bins, checked_bins, edges_for
 from lookeverywhere.methods.estimators import check_classifier, fitted, parameters_of, scores_from
-from lookeverywhere.methods.learned import LearnedSearch, Model
+from lookeverywhere.methods.learned import LearnedSearch
 from lookeverywhere.models.bdt.binning import BinnedFeatures, bin_features
 from lookeverywhere.models.bdt.boosting import BoostingOptions, fit_ensemble
+from lookeverywhere.models.bdt.prediction import Ensemble
 from lookeverywhere.options import BINS, MethodOptions
-
-
-def _matrix(columns: Sequence[Array]) -> Floats:
-    return np.stack(columns, axis=1, dtype=np.float32)
+from lookeverywhere.results.scorers import (
+    BinScores,
+    Forests,
+    Networks,
+    OwnClassifiers,
+    Scorer,
+    feature_matrix,
+)
+from lookeverywhere.stats.cells import cells_of
 
 
 class TreeSearch(LearnedSearch):
@@ -32,13 +40,19 @@ class TreeSearch(LearnedSearch):
 
 class _Trees:
     def __init__(self, options: BoostingOptions, columns: Sequence[Array]) -> None:
-        self.options, self.pooled = options, bin_features(_matrix(columns))
+        self.options, self.pooled = options, bin_features(feature_matrix(columns))
 
     def encode(self, columns: Sequence[Array]) -> BinnedFeatures:
-        return self.pooled.encode(_matrix(columns))
+        return self.pooled.encode(feature_matrix(columns))
 
-    def fit(self, is_data: Bools, rows: Ints, rng: np.random.Generator) -> Model:
-        return fit_ensemble(self.pooled, is_data, rows, rng, self.options).probabilities
+    def fit(self, is_data: Bools, rows: Ints, rng: np.random.Generator) -> Ensemble:
+        return fit_ensemble(self.pooled, is_data, rows, rng, self.options)
+
+    def scores(self, model: Ensemble, encoded: BinnedFeatures, rows: Ints) -> Floats:
+        return model.probabilities(encoded, rows)
+
+    def scorer(self, features: tuple[str, ...], threshold: float, models: list[Ensemble]) -> Scorer:
+        return Forests.of(features, threshold, models)
 
 
 class EstimatorSearch(LearnedSearch):
@@ -62,34 +76,48 @@ class NetworkSearch(LearnedSearch):
         require_extra("nn", "The method mlp")
         super().__init__(options, early_stopping=bool(options.early_stopping))
 
-    def learner(self, columns: Sequence[Array]) -> "_Estimator":
+    def learner(self, columns: Sequence[Array]) -> "_Network":
         from lookeverywhere.models import MLPClassifier
 
-        return _Estimator(MLPClassifier(early_stopping=self.settings["early_stopping"]), columns)
+        return _Network(MLPClassifier(early_stopping=self.settings["early_stopping"]), columns)
+
+
+class _Trained(NamedTuple):
+    estimator: Any
+    shuffle_seed: int
 
 
 class _Estimator:
     def __init__(self, estimator: Any, columns: Sequence[Array]) -> None:
-        self.estimator, self.pooled = estimator, _matrix(columns)
+        self.estimator, self.pooled = estimator, feature_matrix(columns)
 
     def encode(self, columns: Sequence[Array]) -> Floats:
-        return _matrix(columns)
+        return feature_matrix(columns)
 
-    def fit(self, is_data: Bools, rows: Ints, rng: np.random.Generator) -> Model:
+    def fit(self, is_data: Bools, rows: Ints, rng: np.random.Generator) -> _Trained:
         seeded = [name for name in parameters_of(self.estimator) if name.endswith("random_state")]
         seeds = {name: int(rng.integers(2**31)) for name in seeded}
         shuffled = rng.permutation(rows)
         estimator = fitted(self.estimator, self.pooled[shuffled], is_data[shuffled], seeds)
-        shuffle_seed = rng.integers(2**63)
+        return _Trained(estimator, int(rng.integers(2**63)))
 
-        def model(features: Floats, rows: Ints) -> Floats:
-            # Shuffled here too: the pool lists the data first, which a model must not notice.
-            order = np.random.default_rng(shuffle_seed).permutation(len(rows))
-            scores = np.empty(len(rows))
-            scores[order] = scores_from(estimator, features[rows[order]])
-            return scores
+    def scores(self, model: _Trained, encoded: Floats, rows: Ints) -> Floats:
+        # Shuffled here too: the pool lists the data first, which a model must not notice.
+        order = np.random.default_rng(model.shuffle_seed).permutation(len(rows))
+        scores = np.empty(len(rows))
+        scores[order] = scores_from(model.estimator, encoded[rows[order]])
+        return scores
 
-        return model
+    def scorer(self, features: tuple[str, ...], threshold: float, models: list[_Trained]) -> Scorer:
+        trained = tuple(partial(scores_from, model.estimator) for model in models)
+        return OwnClassifiers(features, threshold, type(self.estimator).__name__, trained)
+
+
+class _Network(_Estimator):
+    def scorer(self, features: tuple[str, ...], threshold: float, models: list[_Trained]) -> Scorer:
+        from lookeverywhere.models.nn.saving import to_arrays
+
+        return Networks(features, threshold, tuple(to_arrays(x.estimator) for x in models))
 
 
 class BinnedSearch(LearnedSearch):
@@ -114,11 +142,18 @@ class _Histogram:
     def encode(self, columns: Sequence[Array]) -> Ints:
         return cells_of(self.edges, columns)
 
-    def fit(self, is_data: Bools, rows: Ints, rng: np.random.Generator) -> Model:
+    def fit(self, is_data: Bools, rows: Ints, rng: np.random.Generator) -> Floats:
         bins = int(np.prod([len(edges) - 1 for edges in self.edges]))
         counts = np.bincount(2 * self.pooled[rows] + is_data[rows], minlength=2 * bins + 2)
         template, data = counts.reshape(-1, 2)[:bins].T
         # One more template event keeps the ratio finite, and empty corners from winning.
         by_cell = np.zeros(bins + 1)
         by_cell[np.argsort(data / (template + 1), kind="stable")] = np.arange(1, bins + 1) / bins
-        return lambda cells, rows: by_cell[cells[rows]]
+        return by_cell
+
+    def scores(self, model: Floats, encoded: Ints, rows: Ints) -> Floats:
+        return model[encoded[rows]]
+
+    def scorer(self, features: tuple[str, ...], _cut: float, models: list[Floats], /) -> Scorer:
+        best_bin = mode(int(model.argmax()) for model in models)
+        return BinScores(features, tuple(self.edges), np.mean(models, axis=0), best_bin)

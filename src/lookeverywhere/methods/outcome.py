@@ -1,10 +1,13 @@
 """Run a method on a user's samples, and put what it found into a result."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from lookeverywhere.arrays import Floats
 from lookeverywhere.events import Events
 from lookeverywhere.methods.conclusion import Conclusion, conclude
+from lookeverywhere.methods.core import core_of
 from lookeverywhere.methods.description import describe
 from lookeverywhere.methods.finding import breakdown_tolerance
 from lookeverywhere.methods.method import Method
@@ -13,11 +16,14 @@ from lookeverywhere.methods.trials import Searcher
 from lookeverywhere.results.calibration import Calibration
 from lookeverywhere.results.excess import Excess
 from lookeverywhere.results.pvalue import format_pvalue
+from lookeverywhere.results.reading import Reading
+from lookeverywhere.results.region import Region
 from lookeverywhere.results.search import SearchResult, TopEvent
 from lookeverywhere.runner.provenance import Provenance
 from lookeverywhere.runner.runner import Runner
 from lookeverywhere.samples.comparisons import lightest_of
 from lookeverywhere.samples.labels import varying_features
+from lookeverywhere.samples.pool import Pool
 from lookeverywhere.samples.prediction import Prediction
 from lookeverywhere.samples.weights import thinning_note, unweighted
 
@@ -53,10 +59,9 @@ def search_result(
     known_expectation = None if pool.template_events else finding.cuts[0].expected
     selection = None if conclusion.rate_leads else finding.selection(pool.columns)
     excess, histograms = describe(pool, selection, known_expectation)
-    if len(trial.best.data) == len(data):
-        scores = finding.scores()[: len(data)]
-    else:
-        scores = np.mean(finding.scores_of(data.columns), axis=0)
+    scorer, region = finding.scorer(), finding.region() if excess else None
+    is_thinned = len(trial.best.data) < len(data)
+    scores = scorer(data.columns) if is_thinned else finding.scores(slice(len(data)))
 
     def log_pvalue_at(tolerance: float) -> float:
         return finding.log_pvalue_at(tolerance) + (pvalue.log - finding.pvalue.log)
@@ -64,6 +69,12 @@ def search_result(
     breakdown = (
         None if conclusion.rate_leads else breakdown_tolerance(pvalue.log, log_pvalue_at, tolerance)
     )
+    difference = finding.difference() if excess else None
+    is_smooth = difference is not None and difference.kind == "shape"
+    if excess and region and is_thinned:
+        excess = _counted_in_whole(excess, region, data, trial.template, pool)
+    elif excess and selection and breakdown and not (is_thinned or is_smooth):
+        excess = replace(excess, core=core_of(excess, finding, pool, selection, breakdown))
     fitted = None
     if prediction is not None or rate:
         edges = {one.name: one.everywhere.edges for one in histograms}
@@ -85,8 +96,8 @@ def search_result(
         data_events=len(data),
         template_events=pool.template_events,
         excess=excess,
-        region=finding.region() if excess else None,
-        difference=finding.difference() if excess else None,
+        region=region,
+        difference=difference,
         cuts=finding.cuts,
         top_events=_top_events(data, scores, excess),
         scores=scores,
@@ -94,9 +105,26 @@ def search_result(
         histograms=histograms,
         null_curve=finding.null_curve(),
         prediction=fitted,
+        rate_leads=conclusion.rate_leads,
+        reading=Reading.of(data, pool.columns),
+        scorer=scorer,
         notes=tuple(notes),
         provenance=provenance,
     )
+
+
+def _counted_in_whole(
+    excess: Excess, region: Region, data: Events, template: Events, pool: Pool
+) -> Excess:
+    """With the counts of all events, not only of those that a thinned `pool` kept."""
+    in_data, in_template = (
+        region.contains(
+            {x: np.asarray(one.columns[x], kept.dtype) for x, kept in pool.columns.items()}
+        )
+        for one in (data, template)
+    )
+    share = np.average(in_template, weights=template.each_weight)
+    return replace(excess, observed=int(in_data.sum()), expected=float(share * len(data)))
 
 
 def _notes(conclusion: Conclusion) -> list[str]:

@@ -9,17 +9,27 @@ LARGEST_TOLERANCE = 100.0
 
 
 @dataclass(frozen=True)
+class Core:
+    """The events of a region that have the highest scores."""
+
+    observed: int
+    expected: float
+
+
+@dataclass(frozen=True)
 class Excess:
     """The counts are those of a chosen region, so `observed` - `expected` is biased upward.
 
     If `is_box`, the ranges are the region. Otherwise it is a diagonal or a cut on a score, and
-    each range holds 80 % of the data in it.
+    each range holds 80 % of the data in it. There is a `core` where the breakdown tolerance rests
+    on the region's densest part.
     """
 
     ranges: dict[str, tuple[float, float]]
     observed: int
     expected: float
     is_box: bool
+    core: Core | None = None
 
     def facts(self, breakdown_tolerance: float | None) -> dict[str, str]:
         ranges = ", ".join(
@@ -31,11 +41,17 @@ class Excess:
             "Events there": f"{self.observed:,} observed, {self.expected:,.1f} expected "
             "(chosen for its excess, so biased upward)",
         }
+        if self.core is not None:
+            facts["Its core"] = (
+                f"{self.core.observed:,} observed, {self.core.expected:,.1f} expected, among the "
+                "region's highest scores"
+            )
         if breakdown_tolerance is not None:
             more = "more than " if breakdown_tolerance >= LARGEST_TOLERANCE else ""
+            percent = f"{100 * breakdown_tolerance:,.{1 if breakdown_tolerance < 0.1 else 0}f}"
             facts["Breakdown"] = (
-                f"falls to 3 sigma if the background can exceed the template by "
-                f"{more}{100 * breakdown_tolerance:.{1 if breakdown_tolerance < 0.1 else 0}f} %"
+                f"falls to 3 sigma if the background can exceed the template by {more}{percent} % "
+                + ("in that core" if self.core else "at any point")
             )
         return facts
 

@@ -1,13 +1,14 @@
 """A region of feature space in the user's units, which can be saved and applied to any events."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from lookeverywhere.arrays import Array, Bools, Floats
 
+_BLOCK = 2**15  # events whose terms stay in the cache
 _DIGITS = 3  # of a range's width, that its printed ends resolve
 _MOST_LET_IN = 0.02  # events that rounding an end may add, relative to those in the range
 
@@ -49,17 +50,25 @@ class Combination:
         return tuple(dict.fromkeys(name for term in self.terms for name in term.features))
 
     def __call__(self, columns: Mapping[str, Array]) -> Floats:
+        # A constant has no features, and takes only its length from a column.
+        names = self.features or [next(iter(columns))]
+        used = {name: np.asarray(columns[name]) for name in names}
+        starts = range(0, max(1, *map(len, used.values())), _BLOCK)
+        blocks = ({name: x[start : start + _BLOCK] for name, x in used.items()} for start in starts)
+        return np.concatenate([self._of_block(block) for block in blocks])
+
+    def _of_block(self, columns: Mapping[str, Array]) -> Floats:
         scaled = {
             name: self.scales[name](columns[name])
             if name in self.scales
             else np.asarray(columns[name], float)
-            for name in self.features
+            for name in columns
         }
         products = (
             math.prod((scaled[name] for name in term.features), start=term.coefficient)
             for term in self.terms
         )
-        return np.asarray(sum(products))
+        return np.broadcast_to(sum(products), len(next(iter(columns.values()))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +114,12 @@ class Region:
         parts = [range_in_words(name, *ends) for name, ends in self.ranges.items()]
         parts += [range_in_words(f"{x.combination.label}:", x.low, x.high) for x in self.cuts]
         return ", ".join(parts)
+
+
+def values_of(
+    coordinates: Sequence[Combination | str], columns: Mapping[str, Array]
+) -> list[Array]:
+    return [columns[each] if isinstance(each, str) else each(columns) for each in coordinates]
 
 
 def within(values: Array, low: float, high: float) -> Bools:

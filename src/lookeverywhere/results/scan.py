@@ -4,15 +4,15 @@ import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
-import numpy as np
-
-from lookeverywhere.arrays import Bools
+from lookeverywhere.arrays import Array, Bools
 from lookeverywhere.errors import InputError
+from lookeverywhere.events import Recipe
 from lookeverywhere.results.base import Result, Summary, Table
 from lookeverywhere.results.excess import Excess, FeatureHistograms
 from lookeverywhere.results.limit import HasLimits
 from lookeverywhere.results.mass_region import MassRegion, is_between
 from lookeverywhere.results.pvalue import HasPValue, format_pvalue, format_sigma, headline
+from lookeverywhere.results.reading import Reading
 from lookeverywhere.results.scan_parts import MassSpectrum, Peak, PeakFit, Window
 from lookeverywhere.stats.counting import bonferroni
 from lookeverywhere.stats.tails import significance_of
@@ -102,28 +102,22 @@ class ScanResult(HasPValue, HasLimits, Result):
         array of bool
             One per event of the input. False where `where` fails, and inside `blind_range`.
         """
-        from lookeverywhere.files.reader import read_samples
-
         if (region := self.region if peak is None else peak.region) is None:
             raise InputError(
                 "This result holds no region: no window was searched, or release 0.1.0 saved it. "
                 "Run the scan again, without blind."
             )
-        options, sources = self.provenance.options, {"events": events}
-        features, mass_only = options["definitions"] or self.features, [options["mass"]]
-        (sample,) = read_samples(
-            sources,
-            features=features or mass_only,
-            also=mass_only if features else (),
-            where=options["where"],
-            fewest=None,
-        )
-        mass = sample.columns[self.mass]
+        options = self.provenance.options
+        features = dict(zip(self.features, options["definitions"] or self.features, strict=False))
+        mass = {self.mass: options["mass"]}
+        recipe = Recipe(features or mass, options["where"], mass if features else {})
         low, high = options["blind_range"] or (0, 0)
-        passed = region.contains(mass, sample.columns) & ~is_between(mass, low, high)
-        selected = np.zeros(len(read_samples(sources, features="one=1", fewest=None)[0]), bool)
-        selected[sample.input_rows[passed]] = True
-        return selected
+
+        def passes(columns: dict[str, Array]) -> Bools:
+            masses = columns[self.mass]
+            return region.contains(masses, columns) & ~is_between(masses, low, high)
+
+        return Reading(recipe).apply(passes, events, False)
 
     def summary(self) -> Summary:
         facts = self._findings() | self._doubts() | self.limit_facts()

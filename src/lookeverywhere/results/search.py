@@ -2,24 +2,26 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
-from lookeverywhere.arrays import Floats, Ints
-from lookeverywhere.results.base import Result, Summary, Table
+import numpy as np
+
+from lookeverywhere.arrays import Array, Bools, Floats, Ints
+from lookeverywhere.errors import InputError
+from lookeverywhere.results.base import Result, Summary
 from lookeverywhere.results.difference import Difference
 from lookeverywhere.results.excess import Excess, FeatureHistograms
 from lookeverywhere.results.limit import HasLimits
 from lookeverywhere.results.prediction import FittedPrediction
-from lookeverywhere.results.pvalue import (
-    HasPValue,
-    exp_or_none,
-    format_exp,
-    format_pvalue,
-    format_sigma,
-    headline,
-)
+from lookeverywhere.results.pvalue import HasPValue, exp_or_none
+from lookeverywhere.results.reading import Reading
 from lookeverywhere.results.region import Region
+from lookeverywhere.results.scorers import BinScores, ClassifierMean, Scorer
+from lookeverywhere.results.search_summary import summary_of
 from lookeverywhere.stats.tails import significance_of
+
+if TYPE_CHECKING:
+    from lookeverywhere.files.sources import Source
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ class SearchResult(HasPValue, HasLimits, Result):
     difference : Difference or None
         The kind of difference that the kernel scan found, also in words.
     region : Region or None
-        The kernel scan's best region. `region.contains(events)` applies it.
+        The kernel scan's best region, which `select` applies.
     excess : Excess or None
         The counts in the best region, and the ranges that its events cover.
     cuts : tuple of CutCount
@@ -94,12 +96,26 @@ class SearchResult(HasPValue, HasLimits, Result):
         Those events' rows in the input, if a selection dropped some.
     prediction : FittedPrediction or None
         With processes or `rate`, the yields, pulls and the test of the rate.
+    rate_leads : bool
+        Whether the p-value is that of the rate, not of the shapes. There is then no region.
+    reading, scorer
+        How `select` and `score` read events, and the numbers from which they score them.
     limits : tuple of SignalLimit
         With ``limit=True``, one for each signal. `limit` is the only one.
     top_events, histograms, null_curve
         What the report shows.
     null, method, split, features, data_events, template_events
         What was tested.
+
+    Examples
+    --------
+    >>> import lookeverywhere as le
+    >>> data = le.datasets.dijets(5000, signal_events=100, rng=1)
+    >>> result = le.search(data, le.datasets.dijets(5000, rng=2), rng=0)
+    >>> int(result.select(data).sum()) == result.excess.observed
+    True
+    >>> result.score(le.datasets.dijets(10, rng=3)).shape
+    (10,)
     """
 
     verb: ClassVar[str] = "search"
@@ -137,6 +153,9 @@ class SearchResult(HasPValue, HasLimits, Result):
     prediction: FittedPrediction | None = None
     region: Region | None = None
     difference: Difference | None = None
+    rate_leads: bool = False
+    reading: Reading | None = None
+    scorer: Scorer | None = None
 
     @property
     def pvalue_interval(self) -> tuple[float, ...] | None:
@@ -163,82 +182,66 @@ class SearchResult(HasPValue, HasLimits, Result):
     def calibrated_pvalue(self) -> float | None:
         return exp_or_none(self.log_calibrated_pvalue)
 
-    def summary(self) -> Summary:
-        is_shape = self.difference is not None and self.difference.kind == "shape"
-        chosen = "cut" if self.split else "fit" if is_shape else "region"
-        facts = {
-            "Global": f"{format_pvalue(self.log_pvalue)}, {self._how_obtained()}",
-            "Local": f"{format_pvalue(self.log_raw_pvalue)} for the best {chosen}, uncorrected: "
-            "do not quote it",
-        }
-        if self.log_pvalue > self.log_raw_pvalue:
-            bound = "at most " if self.limited_by_toys else ""
-            facts["Trials factor"] = bound + format_exp(self.log_pvalue - self.log_raw_pvalue)
-        if self.log_extrapolated_pvalue is not None:
-            facts["Extrapolated"] = f"{format_pvalue(self.log_extrapolated_pvalue)}, from a fit"
-        if self.log_calibrated_pvalue is not None:
-            facts["Calibrated"] = f"{format_pvalue(self.log_calibrated_pvalue)}, from a saved fit"
-        facts |= self._what_was_found() | self.limit_facts()
-        if self.prediction is not None:
-            facts |= self.prediction.facts()
-        against = f"{self.template_events:,} template events" if self.template_events else "known"
-        facts |= {
-            "Compared": f"{self.data_events:,} data events with {against}"
-            + ("" if self.template_events else " bin probabilities"),
-            "Features": ", ".join(self.features),
-            "Method": self.method + (f", split {self.split}" if self.split else " scan"),
-            "Null": self.null,
-        }
-        return Summary(headline(self.log_pvalue, "", self.limited_by_toys), facts, self._tables())
+    def select(self, events: "Source") -> Bools:
+        """Which events lie in the best region.
 
-    def _what_was_found(self) -> dict[str, str]:
-        if self.excess is None:
-            return {}
-        facts = self.excess.facts(self.breakdown_tolerance)
-        if self.difference is None:
-            return facts
-        if self.difference.kind == "shape":
-            del facts["Best region"], facts["Events there"]
-        else:
-            facts["Best region"] = str(self.region)
-        name = "Difference" if significance_of(self.log_pvalue) >= 3 else "Largest difference"
-        return {name: self.difference.text} | facts
+        Parameters
+        ----------
+        events : path, array or table
+            With the columns that the search read. Its features and `where` are evaluated again.
 
-    def _how_obtained(self) -> str:
-        if self.limited_by_toys:
-            return f"the smallest that {self.toys:,} toys can show"
-        how = "an upper bound on p" if self.kind == "bound" else str(self.kind)
-        if self.log_pvalue_interval is None:
-            return how
-        high, low = significance_of(self.log_pvalue_interval)
-        upper = "sigma or more" if math.isinf(high) else f"to {format_sigma(high)}"
-        spread = f" (95 % interval {low:.1f} {upper})" if low > 0 else ""
-        return f"{how} from {self.toys:,} toys{spread}"
+        Returns
+        -------
+        array of bool
+            One per event of the input. False where `where` fails or a feature is missing.
 
-    def _tables(self) -> list[Table]:
-        tables = self.limit_tables() + (self.prediction.tables() if self.prediction else [])
-        if self.cuts:
-            rows = [
-                (
-                    cut_label(cut.efficiency),
-                    f"{cut.observed:,}",
-                    f"{cut.expected:,.1f}",
-                    format_pvalue(cut.log_raw_pvalue),
-                )
-                for cut in self.cuts
-            ]
-            tables.append(
-                Table("Cuts on the score", ("cut", "data", "expected", "uncorrected"), rows)
+        Notes
+        -----
+        For the kernel scan this is `region`, in which ``excess.observed`` of the data lie. For a
+        classifier it is a cut on `score`, at the mean of the models' thresholds for the best cut.
+        For `binned` it is the bin that most models chose. A learned method counted each event with
+        one model, so its counts differ from these. If the rate leads, all events are selected, and
+        if there is no `excess`, none.
+        """
+        reading, scorer = self._for_other_events()
+
+        def passes(columns: dict[str, Array]) -> Bools:
+            if self.region is not None:
+                return self.region.contains(columns)
+            if self.excess is not None and isinstance(scorer, BinScores | ClassifierMean):
+                return scorer.passes(columns)
+            return np.full(len(columns[self.features[0]]), self.rate_leads)
+
+        return reading.apply(passes, events, False)
+
+    def score(self, events: "Source") -> Floats:
+        """How much each event resembles the excess. Higher is more.
+
+        Parameters
+        ----------
+        events : path, array or table
+            With the columns that the search read. Its features and `where` are evaluated again.
+
+        Returns
+        -------
+        array of float
+            One per event of the input. NaN where `where` fails or a feature is missing.
+
+        Notes
+        -----
+        For the kernel scan, the data get `scores` again. A learned method gives the mean of its
+        models, which trained on the searched events, whereas `scores` are held out.
+        """
+        reading, scorer = self._for_other_events()
+        return reading.apply(scorer, events, math.nan)
+
+    def _for_other_events(self) -> tuple[Reading, Scorer]:
+        if self.reading is None or self.scorer is None:
+            raise InputError(
+                "This result cannot select or score events, since release 0.1.0 saved it without "
+                "its region and models. Run the search again."
             )
-        if self.top_events:
-            header = ("row", "score", *self.top_events[0].values)
-            top = [
-                (str(event.row), f"{event.score:.3f}", *(f"{x:.5g}" for x in event.values.values()))
-                for event in self.top_events
-            ]
-            tables.append(Table("Data events with the highest scores", header, top, False))
-        return tables
+        return self.reading, self.scorer
 
-
-def cut_label(efficiency: float | None) -> str:
-    return "best bin" if efficiency is None else f"top {100 * efficiency:g} %"
+    def summary(self) -> Summary:
+        return summary_of(self)

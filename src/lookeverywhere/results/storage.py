@@ -3,7 +3,7 @@
 import json
 import math
 import zipfile
-from dataclasses import fields, is_dataclass
+from dataclasses import MISSING, fields, is_dataclass
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, ClassVar, Protocol, Union, get_args, get_origin, get_type_hints
@@ -18,6 +18,7 @@ from lookeverywhere.runner.provenance import Provenance
 
 RESULT_FILE = "result.json"
 ARRAYS_FILE = "arrays.npz"
+NOT_SAVED = {"saved": False}  # the metadata of a field that takes its default on loading
 
 
 class Saved(Protocol):
@@ -36,7 +37,8 @@ def encode(result: Saved) -> tuple[dict[str, Any], dict[str, Array]]:
 
     def walk(value: Any, path: tuple[str, ...]) -> Any:
         if is_dataclass(value):
-            names = [*getattr(value, "derived", ()), *(field.name for field in fields(value))]
+            saved = (field.name for field in fields(value) if field.metadata != NOT_SAVED)
+            names = [*getattr(value, "derived", ()), *saved]
             value = {name: getattr(value, name) for name in names}
         if isinstance(value, dict):
             return {key: walk(item, (*path, key)) for key, item in value.items()}
@@ -80,7 +82,8 @@ def decode(kind: type, document: dict[str, Any], arrays: dict[str, Array]) -> An
 def _build(hint: Any, value: Any) -> Any:
     """Make the dataclasses and tuples that `hint` asks for. A missing field takes its default."""
     if get_origin(hint) in (Union, UnionType):
-        hint = next(option for option in get_args(hint) if option is not NoneType)
+        options = [option for option in get_args(hint) if option is not NoneType]
+        hint = next((option for option in options if _can_hold(option, value)), options[0])
     if value is not None and isinstance(hint, type) and is_dataclass(hint):
         hints = get_type_hints(hint)
         names = [field.name for field in fields(hint) if field.name in value]
@@ -92,6 +95,14 @@ def _build(hint: Any, value: Any) -> Any:
         items = [_build(inner[0], item) for item in value]
         return tuple(items) if get_origin(hint) is tuple else items
     return value
+
+
+def _can_hold(option: Any, value: Any) -> bool:
+    """The dataclasses of a union are told apart by the fields that they need."""
+    if not is_dataclass(option):
+        return True
+    needed = (x.name for x in fields(option) if x.default is x.default_factory is MISSING)
+    return isinstance(value, dict) and all(name in value for name in needed)
 
 
 def same_content(first: Saved, second: Saved) -> bool:

@@ -9,6 +9,8 @@ import numpy as np
 from lookeverywhere.arrays import Array, Bools, Floats
 
 Columns = Mapping[str, Array]
+Rows = Array | slice
+ALL = slice(None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,5 +69,5 @@ class Pool:
         return sorted(self.columns, key=lambda name: (ups_and_downs(name), name.casefold()))
 
 
-def rows_of(columns: Columns, rows: Array) -> dict[str, Array]:
+def rows_of(columns: Columns, rows: Rows) -> dict[str, Array]:
     return {name: column[rows] for name, column in columns.items()}

@@ -5,8 +5,8 @@ That happens to the stored values, before an expression or a cut can hide their 
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -95,10 +95,36 @@ def _typical_step(grid: Grid | None, values: Floats) -> float:
 
 
 @dataclass(frozen=True)
+class Rounding:
+    """How one sample's column is put on a `grid`."""
+
+    grid: Grid
+    way: int = 0  # to the nearest value, down, up, or towards 0
+    own: Grid | None = None  # the finer grid that the column lies on
+
+    def __call__(self, values: Floats, rng: np.random.Generator) -> Floats:
+        with np.errstate(invalid="ignore", over="ignore"):
+            # Values on the grid pass through it as well, so that equal ones agree to the last bit.
+            nearest = self.grid.rounded(values)
+            if not (self.way or self.own):
+                return nearest
+            stays = self.grid.holds(values)
+            if self.own:
+                # Spread over its own step, or a value halfway between two would always go one way.
+                values = values + self.own.steps(values) * (rng.random(len(values)) - 0.5)
+            return np.where(stays, nearest, self.grid.rounded(values, _ROUNDINGS[self.way]))
+
+
+@dataclass(frozen=True)
 class _Mismatch:
     grid: Grid
     coarse: str  # the role whose grid it is
     finer: dict[str, Grid | None]  # the roles to round, with their own grids
+
+    def rounding(self, role: str | None, way: int) -> Rounding:
+        if role in self.finer:
+            return Rounding(self.grid, way, self.finer[role])
+        return Rounding(self.grid)
 
 
 def _mismatch(probes: dict[str, Floats], precisions: set[Any]) -> _Mismatch | None:
@@ -154,21 +180,20 @@ def on_common_grids(read: Callable[..., list[Events]], alike: bool = False) -> l
         return samples
 
     def read_with(ways: dict[str, int], *extra: list[str]) -> list[Events]:
-        rng = np.random.default_rng(0)
+        def choose(role: str, name: str, _numbers: Array) -> Rounding | None:
+            found = mismatches.get(name)
+            return found.rounding(role, ways.get(name, 0)) if found else None
 
-        def adjust(role: str, name: str, values: Any) -> Any:
-            found, numbers = mismatches.get(folded(name)), _numbers(values)
-            if found is None or numbers is None:
-                return values
-            rounding = _ROUNDINGS[ways.get(folded(name), 0)]
-            return _like(values, _rounded(numbers.astype(float), role, found, rounding, rng))
-
-        return read(adjust, *extra)
+        return read(_adjustment(choose), *extra)
 
     rounded = [name for name, found in mismatches.items() if found.finer]
     ways = _best_ways(read_with, rounded, plain) if alike and rounded else {}
     samples = read_with(ways)
-    samples[0] = samples[0].noting(
+    roundings = {
+        name: found.rounding(next(iter(found.finer), None), ways.get(name, 0))
+        for name, found in mismatches.items()
+    }
+    samples[0] = replace(samples[0], roundings=roundings).noting(
         *(
             f"'{name}' lies on a coarser grid in the {mismatches[name].coarse}, so it was rounded "
             f"to that grid in the {' and the '.join(mismatches[name].finer)} too."
@@ -178,22 +203,33 @@ def on_common_grids(read: Callable[..., list[Events]], alike: bool = False) -> l
     return samples
 
 
-def _rounded(
-    values: Floats,
-    role: str,
-    found: _Mismatch,
-    rounding: Callable[[Floats], Floats],
-    rng: np.random.Generator,
-) -> Floats:
-    with np.errstate(invalid="ignore", over="ignore"):
-        # Values on the grid pass through it as well, so that equal ones agree to the last bit.
-        stays, nearest = found.grid.holds(values), found.grid.rounded(values)
-        if role not in found.finer:
-            return nearest
-        if own := found.finer[role]:
-            # Spread over its own step, or a value halfway between two would always go one way.
-            values = values + own.steps(values) * (rng.random(len(values)) - 0.5)
-        return np.where(stays, nearest, found.grid.rounded(values, rounding))
+def rounding_again(roundings: Mapping[str, Rounding]) -> Callable[[str, str, Any], Any]:
+    """The `adjust` that puts other events on the grids that `on_common_grids` chose."""
+
+    def choose(_role: str, name: str, numbers: Array) -> Rounding | None:
+        if (found := roundings.get(name)) is None:
+            return None
+        probe = probe_of(numbers)
+        if found.grid.holds(probe).all():
+            return Rounding(found.grid)
+        return found if found.own and found.own.holds(probe).all() else replace(found, own=None)
+
+    return _adjustment(choose)
+
+
+def _adjustment(
+    choose: Callable[[str, str, Array], Rounding | None],
+) -> Callable[[str, str, Any], Any]:
+    """`choose` takes a role, and a stored column's folded name and numbers."""
+    rng = np.random.default_rng(0)
+
+    def adjust(role: str, name: str, values: Any) -> Any:
+        numbers = _numbers(values)
+        if numbers is None or (rounding := choose(role, folded(name), numbers)) is None:
+            return values
+        return _like(values, rounding(numbers.astype(float), rng))
+
+    return adjust
 
 
 def _best_ways(

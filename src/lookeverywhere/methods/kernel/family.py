@@ -13,8 +13,9 @@ from lookeverywhere.methods.kernel.grid import Grid
 from lookeverywhere.methods.kernel.tail import Sampler, Tail, counted_tail, sampled_tail
 from lookeverywhere.results.difference import Difference
 from lookeverywhere.results.region import Region, Scale
+from lookeverywhere.results.scorers import Scorer
 from lookeverywhere.runner.runner import Runner
-from lookeverywhere.samples.pool import Columns, Pool
+from lookeverywhere.samples.pool import Pool
 from lookeverywhere.stats.counting import with_tolerance
 from lookeverywhere.stats.montecarlo import PValue
 
@@ -50,11 +51,6 @@ class Setting:
         """From a feature's values to their normal scores."""
         coordinate = self.grid.coordinates[feature]
         return Scale(coordinate.edges, coordinate.normal_scores)
-
-    def grid_of(self, columns: Columns) -> Grid:
-        if columns is self.pool.columns:
-            return self.grid
-        return self.grid.recoded([columns[name] for name in self.names])
 
 
 class Family(ABC):
@@ -121,9 +117,10 @@ class Family(ABC):
     def log_leading_prior(self) -> float:
         """Of the leading alternative, within the family."""
 
+    @property
     @abstractmethod
-    def scores(self, columns: Columns) -> Floats:
-        """From 0 to 1, highest where the data are in excess."""
+    def scorer(self) -> Scorer:
+        """Its scores run from 0 to 1, highest where the data are in excess."""
 
     @property
     @abstractmethod

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
@@ -11,6 +11,7 @@ from lookeverywhere.arrays import Array, Bools, Floats, Ints
 from lookeverywhere.jit import compiled
 from lookeverywhere.methods.kernel.profiles import Bank, Resolution, bank_of
 from lookeverywhere.runner.runner import Runner
+from lookeverywhere.stats.cells import cells_of_codes
 from lookeverywhere.stats.quantiles import bin_numbers, quantile_edges
 
 # The fine bins also resolve these quantiles, so that normal scores are smooth enough for ridges.
@@ -76,23 +77,18 @@ class Grid:
     def __len__(self) -> int:
         return self.codes.shape[1]
 
-    def recoded(self, columns: Sequence[Array]) -> "Grid":
-        """Other events in the same bins."""
-        pairs = zip(self.coordinates, columns, strict=True)
-        return replace(self, codes=np.array([bin_numbers(x.edges, values) for x, values in pairs]))
-
     def axis(self, coordinate: int, resolution: Resolution) -> Axis:
         return self.coordinates[coordinate].axes[resolution]
 
     def count(self, axes: Sequence[Axis], is_data: Bools) -> tuple[Ints, Ints]:
         """The numbers of events, and of data events, in each of the flattened cells of `axes`."""
         counts = np.zeros((math.prod(shape_of(axes)), 2), np.int32)
-        _count(self.codes, *_offsets(axes), is_data, counts)
+        _count(self.codes, *offsets_of(axes), is_data, counts)
         return counts[:, 0] + counts[:, 1], counts[:, 1]
 
     def cells(self, axes: Sequence[Axis]) -> Ints:
         """Each event's place in the flattened cells of `axes`."""
-        return _cells(self.codes, 0, len(self), *_offsets(axes))
+        return cells_of_codes(self.codes, 0, len(self), *offsets_of(axes))
 
 
 def _coordinate(index: int, ordered: Array, resolutions: Sequence[Resolution]) -> Coordinate:
@@ -123,7 +119,7 @@ def weighted_sums(cells: Array, matrices: Sequence[Array]) -> Floats:
     return sums.reshape(*matrices[0].shape[:-2], -1)
 
 
-def _offsets(axes: Sequence[Axis]) -> tuple[Ints, Ints]:
+def offsets_of(axes: Sequence[Axis]) -> tuple[Ints, Ints]:
     """Each axis's coordinate, and by code what it adds to the number of the flattened cell."""
     offsets = np.zeros((len(axes), max(len(axis.bin_of_code) for axis in axes)), np.uint32)
     for place, axis in enumerate(axes):
@@ -133,18 +129,8 @@ def _offsets(axes: Sequence[Axis]) -> tuple[Ints, Ints]:
 
 
 @compiled
-def _cells(codes: Ints, start: int, most: int, coordinates: Ints, offsets: Ints) -> Ints:
-    cells = np.zeros(min(most, codes.shape[1] - start), np.uint32)
-    for axis in range(len(coordinates)):
-        row, offset = codes[coordinates[axis], start:], offsets[axis]
-        for event in range(len(cells)):
-            cells[event] += offset[row[event]]
-    return cells
-
-
-@compiled
 def _count(codes: Ints, coordinates: Ints, offsets: Ints, is_data: Bools, counts: Ints) -> None:
     for start in range(0, len(is_data), _BLOCK):
-        cells, marks = _cells(codes, start, _BLOCK, coordinates, offsets), is_data[start:]
+        cells, marks = cells_of_codes(codes, start, _BLOCK, coordinates, offsets), is_data[start:]
         for event in range(len(cells)):
             counts[cells[event], np.uint8(marks[event])] += 1

@@ -7,10 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from lookeverywhere.arrays import Array, Floats
 from lookeverywhere.methods.kernel.alternatives import alternatives_for, log_sum
 from lookeverywhere.methods.kernel.family import Family, Setting
-from lookeverywhere.methods.kernel.grid import Axis, Grid
+from lookeverywhere.methods.kernel.grid import Axis, Grid, offsets_of
 from lookeverywhere.methods.kernel.mixture import Mixture
 from lookeverywhere.methods.kernel.posterior import Posterior, Response
 from lookeverywhere.methods.kernel.profiles import BOX_RESOLUTIONS, Resolution
@@ -18,8 +17,9 @@ from lookeverywhere.methods.kernel.sharpening import codes_inside
 from lookeverywhere.methods.kernel.subsets import build_subset
 from lookeverywhere.methods.kernel.wording import box_difference
 from lookeverywhere.results.difference import Difference
-from lookeverywhere.results.region import Combination, Cut, Region, printable_range
-from lookeverywhere.samples.pool import Columns, Pool
+from lookeverywhere.results.region import Combination, Cut, Region, printable_range, values_of
+from lookeverywhere.results.scorers import CellTable, RegionWeights
+from lookeverywhere.samples.pool import Pool
 from lookeverywhere.stats.counting import with_tolerance
 
 _MOST_PERMUTED_EVENTS = 200_000  # with more, counts per cell are much faster
@@ -85,7 +85,7 @@ class Regions(Family):
 
     @classmethod
     def of_view(cls, setting: Setting, log_share: float, view: View) -> "Regions":
-        columns = _values(view.coordinates, setting.pool.columns)
+        columns = values_of(view.coordinates, setting.pool.columns)
         grid = Grid.build(columns, view.resolutions, setting.runner)
         axes = tuple(grid.axis(*entry) for entry in enumerate(view.resolutions))
         return cls(setting, log_share + view.log_prior, grid, {axes: 1.0}, view)
@@ -113,18 +113,25 @@ class Regions(Family):
             return 0.0
         return leading.log_prior + math.log(leading.subset.weights[leading.leading_region])
 
-    def scores(self, columns: Columns) -> Floats:
-        """The posterior mean of the regions' weight."""
-        if self.view is None:
-            grid = self.setting.grid_of(columns)
-        else:
-            grid = self.grid.recoded(_values(self.view.coordinates, columns))
-        scores = np.zeros(len(grid), np.float32)
+    @cached_property
+    def scorer(self) -> RegionWeights:
         likely = [x for x in self.posteriors if x.log_total > self.observed + _LOG_NEGLIGIBLE]
         log_total = float(log_sum(np.array([each.log_total for each in likely])))
+        used = sorted({axis.coordinate for each in likely for axis in each.subset.axes})
+        tables = []
         for each in likely:
-            scores += each.mean_weights(log_total).take(grid.cells(each.subset.axes))
-        return scores
+            coordinates, offsets = offsets_of(each.subset.axes)
+            places = np.searchsorted(used, coordinates)
+            tables.append(CellTable(places, offsets, each.mean_weights(log_total)))
+        return RegionWeights(
+            tuple(self._coordinates[index] for index in used),
+            tuple(self.grid.coordinates[index].edges for index in used),
+            tuple(tables),
+        )
+
+    @property
+    def _coordinates(self) -> Sequence[Combination | str]:
+        return self.view.coordinates if self.view else self.setting.names
 
     @cached_property
     def region(self) -> Region | None:
@@ -133,12 +140,11 @@ class Regions(Family):
         pool, subset = self.setting.pool, self.leading.subset
         profiles = subset.profiles_of(self.leading.leading_region)
         insides = codes_inside(self.grid, subset.axes, profiles, pool.is_data, subset.data_share)
-        coordinates = self.view.coordinates if self.view else self.setting.names
         ranges, cuts = {}, []
         cutting = [pair for pair in zip(subset.axes, insides, strict=True) if not pair[1].all()]
         for axis, inside in cutting:
-            coordinate = coordinates[axis.coordinate]
-            (values,) = _values([coordinate], pool.columns)
+            coordinate = self._coordinates[axis.coordinate]
+            (values,) = values_of([coordinate], pool.columns)
             ends = printable_range(values, inside[self.grid.codes[axis.coordinate]])
             if isinstance(coordinate, str):
                 ranges[coordinate] = ends
@@ -152,7 +158,3 @@ class Regions(Family):
             return None
         describe = self.view.describe if self.view and region.cuts else box_difference
         return describe(self.setting.pool, region)
-
-
-def _values(coordinates: Sequence[Combination | str], columns: Columns) -> list[Array]:
-    return [columns[each] if isinstance(each, str) else each(columns) for each in coordinates]

@@ -18,10 +18,11 @@ from lookeverywhere.methods.method import Method, toy_count
 from lookeverywhere.options import DRAWS, MethodOptions
 from lookeverywhere.results.difference import Difference
 from lookeverywhere.results.region import Region, within
+from lookeverywhere.results.scorers import Scorer
 from lookeverywhere.results.search import NullCurve
 from lookeverywhere.runner.cores import one_thread
 from lookeverywhere.runner.runner import Runner
-from lookeverywhere.samples.pool import Columns, Pool
+from lookeverywhere.samples.pool import ALL, Columns, Pool, Rows, rows_of
 from lookeverywhere.stats.montecarlo import PValue
 
 # A family's p-value is 0.02 to 0.2 over its T. That tells beforehand which are worth their draws.
@@ -129,12 +130,12 @@ class KernelFinding(Finding):
         log_tail = winner.corrected(winner.tail.log_tail)
         return NullCurve("ln T", winner.observed, winner.tail.values, log_tail)
 
-    def scores(self) -> Floats:
-        return self.scores_of(self.setting.pool.columns)[0]
-
-    def scores_of(self, columns: Columns) -> list[Floats]:
+    def scorer(self) -> Scorer:
         with one_thread():
-            return [self._best_fit.scores(columns)]
+            return self._best_fit.scorer
+
+    def scores(self, rows: Rows = ALL) -> Floats:
+        return self.scorer()(rows_of(self.setting.pool.columns, rows))
 
     def region(self) -> Region | None:
         with one_thread():

@@ -14,7 +14,7 @@ from lookeverywhere.methods.kernel.moments import MomentMixture
 from lookeverywhere.methods.kernel.wording import shape_difference
 from lookeverywhere.results.difference import Difference
 from lookeverywhere.results.region import Combination, Cut, Region, Scale, Term
-from lookeverywhere.samples.pool import Columns
+from lookeverywhere.results.scorers import Distortion
 from lookeverywhere.stats.montecarlo import PValue
 from lookeverywhere.stats.tails import log_pvalue_of
 
@@ -123,16 +123,8 @@ class Smooth(Family):
         share = self.mixture.data_share
         return self._fit(self.leading) * math.sqrt(len(self.setting.pool) * share * (1 - share))
 
-    def scores(self, columns: Columns) -> Floats:
-        codes = self.setting.grid_of(columns).codes
-        (values,) = self.mixture.monomials.polynomials(codes, self._coefficients[None])
-        return special.expit(values - float(self._coefficients @ self.mixture.means))
-
     @cached_property
-    def region(self) -> Region | None:
-        """Where the fitted ratio of data to template is above its mean."""
-        if not self.leading_chi_square:
-            return None
+    def scorer(self) -> Distortion:
         names, monomials = self.setting.names, self.mixture.monomials
         used = np.flatnonzero(self._coefficients)
         terms = tuple(
@@ -144,8 +136,14 @@ class Smooth(Family):
         for feature in sorted({x for i in used for x in monomials.factors[i]}):
             edges = self.setting.grid.coordinates[feature].edges
             scales[names[feature]] = Scale(edges, monomials.scores[feature, : len(edges) + 1])
-        fit = Combination("the fitted distortion", (*terms, offset), scales)
-        return Region(cuts=(Cut(fit, 0.0, math.inf),))
+        return Distortion(Combination("the fitted distortion", (*terms, offset), scales))
+
+    @cached_property
+    def region(self) -> Region | None:
+        """Where the fitted ratio of data to template is above its mean."""
+        if not self.leading_chi_square:
+            return None
+        return Region(cuts=(Cut(self.scorer.polynomial, 0.0, math.inf),))
 
     def difference(self) -> Difference | None:
         if (region := self.region) is None:
