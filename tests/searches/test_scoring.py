@@ -1,5 +1,6 @@
 """`select` and `score` of a search, in the session and from its saved files."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,11 @@ def samples():
 def search(*samples, **options):
     toys = {} if "method" in options else {"toys": 32}
     return le.search(*samples, rng=0, jobs=1, **toys, **options)
+
+
+@pytest.fixture(scope="module")
+def bump(samples):
+    return search(*samples)
 
 
 def reloaded(result, folder):
@@ -187,3 +193,35 @@ def test_a_result_of_the_first_release_says_why_it_cannot(samples, call):
     result = le.load(Path(__file__).parents[1] / "results/format-1/search")
     with pytest.raises(le.InputError, match=r"release 0\.1\.0"):
         getattr(result, call)(samples[0])
+
+
+def test_the_core_shows_an_excess_that_can_bear_the_breakdown_tolerance():
+    data, template = (
+        le.datasets.dijets(5000, signal_events=100, rng=1),
+        le.datasets.dijets(5000, rng=2),
+    )
+    result = search(data, template)
+    excess, core, factor = result.excess, result.excess.core, 1 + result.breakdown_tolerance
+    assert excess.observed < factor * excess.expected
+    assert core.observed > 2 * factor * core.expected
+    cut = np.sort(result.scores[result.select(data)])[-core.observed]
+    assert np.sum(result.score(template)[result.select(template)] >= cut) <= core.expected
+    assert result.summary().facts["Breakdown"].endswith("in that core")
+
+
+@pytest.mark.parametrize(
+    ("pvalue", "has_counts", "is_doubted"),
+    [(0.3, False, True), (0.03, False, True), (0.02, True, True), (0.001, True, False)],
+)
+def test_a_summary_describes_only_an_excess_worth_describing(bump, pvalue, has_counts, is_doubted):
+    result = replace(bump, log_pvalue=np.log(pvalue), breakdown_tolerance=None)
+    facts = result.summary().facts
+    assert ("Events there" in facts) == ("Best region" in facts) == has_counts
+    assert ("background alone gives one as large" in " ".join(facts.values())) == is_doubted
+
+
+def test_a_summary_explains_a_global_significance_above_the_local_one(bump):
+    for change, is_explained in ((-1, True), (1, False)):
+        facts = replace(bump, log_pvalue=bump.log_raw_pvalue + change).summary().facts
+        assert ("global figure is higher, since" in facts["Local"]) == is_explained
+        assert ("Trials factor" in facts) != is_explained

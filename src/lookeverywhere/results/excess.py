@@ -38,14 +38,10 @@ class Excess:
         )
         facts = {
             "Best region": ranges if self.is_box else f"mostly {ranges}",
-            "Events there": f"{self.observed:,} observed, {self.expected:,.1f} expected "
-            "(chosen for its excess, so biased upward)",
+            "Events there": f"{_counts(self)} (chosen for its excess, so biased upward)",
         }
         if self.core is not None:
-            facts["Its core"] = (
-                f"{self.core.observed:,} observed, {self.core.expected:,.1f} expected, among the "
-                "region's highest scores"
-            )
+            facts["Its core"] = f"{_counts(self.core)}, among the region's highest scores"
         if breakdown_tolerance is not None:
             more = "more than " if breakdown_tolerance >= LARGEST_TOLERANCE else ""
             percent = f"{100 * breakdown_tolerance:,.{1 if breakdown_tolerance < 0.1 else 0}f}"
@@ -54,6 +50,12 @@ class Excess:
                 + ("in that core" if self.core else "at any point")
             )
         return facts
+
+
+def _counts(region: Excess | Core) -> str:
+    # An empty region of a finite template does not mean that there is no background.
+    expected = f"{region.expected:,.1f} expected" if region.expected else "none in the template"
+    return f"{region.observed:,} observed, {expected}"
 
 
 @dataclass(frozen=True, eq=False)

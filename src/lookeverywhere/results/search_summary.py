@@ -12,6 +12,10 @@ if TYPE_CHECKING:
 
 # Global significances: under the first no excess is described, and under the second it is doubted.
 _NOTABLE, _EVIDENCE = 2.0, 3.0
+_ONLY_TRAINED: dict[str | None, str] = {
+    "holdout": "; half of them only trained, and are in no count",
+    "sequential": "; a quarter of them only trained, and are in no count",
+}
 
 
 def summary_of(result: "SearchResult") -> Summary:
@@ -21,7 +25,8 @@ def summary_of(result: "SearchResult") -> Summary:
     template = result.template_events
     against = f"{template:,} template events" if template else "known bin probabilities"
     facts |= {
-        "Compared": f"{result.data_events:,} data events with {against}",
+        "Compared": f"{result.data_events:,} data events with {against}"
+        + _ONLY_TRAINED.get(result.split, ""),
         "Features": ", ".join(result.features),
         "Method": result.method + (f", split {result.split}" if result.split else " scan"),
         "Null": result.null,
@@ -37,7 +42,9 @@ def _significances(result: "SearchResult") -> dict[str, str]:
     if result.rate_leads:
         facts["Global"] += ", from the rate; the shapes differ less"
         return facts
-    chosen = "cut" if result.split else "fit" if _is_shape(result) else "region"
+    chosen = "fit" if _is_shape(result) else "region"
+    if result.cuts:
+        chosen = "bin" if result.cuts[0].efficiency is None else "cut"
     local = f"{format_pvalue(result.log_raw_pvalue)} for the best {chosen}"
     log_factor = result.log_pvalue - result.log_raw_pvalue
     if log_factor < 0:
@@ -70,7 +77,7 @@ def _what_was_found(result: "SearchResult") -> dict[str, str]:
     if significance < _EVIDENCE:
         chance = f"background alone gives one as large in {_how_often(result)} of searches"
         if significance < _NOTABLE:
-            return {"Largest fluctuation": f"nothing to note: {chance}"}
+            return {"Largest difference": f"nothing to note: {chance}"}
     facts = result.excess.facts(result.breakdown_tolerance)
     if _is_shape(result):
         del facts["Best region"], facts["Events there"]
@@ -80,7 +87,7 @@ def _what_was_found(result: "SearchResult") -> dict[str, str]:
     if significance >= _EVIDENCE:
         return {"Difference": text} | facts if text else facts
     doubt = f"not significant: {chance}"
-    return {"Largest fluctuation": f"{text}. It is {doubt}." if text else doubt} | facts
+    return {"Largest difference": f"{text}. It is {doubt}." if text else doubt} | facts
 
 
 def _how_often(result: "SearchResult") -> str:
