@@ -148,15 +148,16 @@ def printable_range(values: Array, passed: Bools) -> tuple[float, float]:
     width = float(np.ptp(quartiles) or high - low)
 
     def rounded(end: np.floating, outward: int) -> float:
-        beyond = values[values > end] if outward > 0 else values[values < end]
-        if not len(beyond):
+        is_within = np.less_equal if outward > 0 else np.greater_equal
+        up_to_end = np.count_nonzero(is_within(values, end))
+        if up_to_end == len(values):
             return outward * math.inf
         digits = _DIGITS - 1 - math.floor(math.log10(width))
         while True:
             bound = round(float(end), digits)
             if outward * (end.dtype.type(bound) - end) < 0:
                 bound = round(bound + outward * 10.0**-digits, digits)
-            let_in = np.count_nonzero(beyond <= bound if outward > 0 else beyond >= bound)
+            let_in = np.count_nonzero(is_within(values, bound)) - up_to_end
             if let_in <= _MOST_LET_IN * len(inside):
                 return bound
             digits += 1

@@ -116,13 +116,16 @@ class Forests(ClassifierMean):
 
     @classmethod
     def of(cls, features: Sequence[str], threshold: float, models: Sequence["Ensemble"]) -> Self:
+        from numpy.lib.recfunctions import repack_fields
+
+        trees = np.concatenate([one.trees for model in models for one in model.members])
         return cls(
             tuple(features),
             threshold,
             models[0].edges,
             np.array([[one.prior_odds for one in model.members] for model in models]),
             np.array([[len(one.trees) for one in model.members] for model in models]),
-            np.concatenate([one.trees for model in models for one in model.members]),
+            repack_fields(trees),  # without padding, whose bytes are arbitrary
         )
 
     def scores_of(self, matrix: Floats) -> Iterable[Floats]:
@@ -131,7 +134,6 @@ class Forests(ClassifierMean):
         from lookeverywhere.models.bdt.tree import LEAF
 
         binned, rows = encode(matrix, self.edges), np.arange(len(matrix))
-        # A file does not record that the fields of a leaf are aligned.
         trees = iter(np.split(self.trees.astype(LEAF), np.cumsum(self.tree_counts)))
         for prior_odds in self.prior_odds:
             members = tuple(Member(odds, next(trees)) for odds in prior_odds)
