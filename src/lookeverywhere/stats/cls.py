@@ -23,9 +23,9 @@ from lookeverywhere.stats.tails import significance_of
 _LEVELS = np.linspace(0.04, 0.64, 11)
 # The cut at the lowest threshold, and the logarithms of its rise, of the largest shift, of the log
 # trials factor and of the background. Wide priors settle what the injections leave open.
-_PRIOR_MEANS = np.array([1.5, 0.7, 1.5, 1.5, 0.0])
-_PRIOR_WIDTHS = np.array([6.0, 2.0, 2.0, 1.0, 1.0])
-_BOUNDS = [(-4.0, 40.0), (-6.0, 4.0), (-6.0, 4.5), (-4.0, 5.0), (-5.0, 5.0)]
+_PRIOR_MEANS = np.array([1.5, 0.7, 1.5, -1.0, 0.0])
+_PRIOR_WIDTHS = np.array([6.0, 2.0, 2.0, 2.5, 1.5])
+_BOUNDS = [(-4.0, 30.0), (-6.0, 4.0), (-6.0, 4.5), (-7.0, 5.0), (-5.0, 5.0)]
 _STEP = 1e-6
 
 
@@ -36,12 +36,14 @@ class CLsFit:
     parameters: Floats
     thresholds: Floats  # rising
     largest_strength: float
+    null: Floats  # rising
 
     @classmethod
     def of(cls, null: Floats, strengths: Floats, values: Floats, targets: Floats) -> Self:
         """`targets` are the values of the statistic at which CLs will be asked for."""
         thresholds = np.sort([*targets, *np.quantile(values, _LEVELS, method="lower")])
-        return cls(_PRIOR_MEANS, thresholds, strengths.max()).refitted(null, strengths, values)
+        start = cls(_PRIOR_MEANS, thresholds, strengths.max(), np.sort(null))
+        return start.refitted(null, strengths, values)
 
     def refitted(self, null: Floats, strengths: Floats, values: Floats) -> Self:
         is_under = values <= self.thresholds[:, None]
@@ -77,10 +79,16 @@ class CLsFit:
     def _cuts(self, parameters: Floats, values: Floats) -> Floats:
         """Straight in the local significance, which is the global one without its trials."""
         lowest, rise, _, trials, _ = parameters.T[:, :, None]
-        start, stop = self.thresholds[0], max(self.thresholds[-1], self.thresholds[0] + 1e-3)
-        local = significance_of(start - np.append(values, [start, stop]) - np.exp(trials))
+        ends = self.thresholds[0], max(self.thresholds[-1], self.thresholds[0] + 1e-3)
+        local = significance_of(self._log_pvalues(np.append(values, ends)) - np.exp(trials))
         low, high = local[:, -2:-1], local[:, -1:]
-        return lowest + np.exp(rise) * (local[:, :-2] - low) / (high - low)
+        return lowest + np.exp(rise) * (local[:, :-2] - low) / (high - low + 1e-9)
+
+    def _log_pvalues(self, values: Floats) -> Floats:
+        """Under the null's median, the statistic's own scale says little, so its rank is used."""
+        median = self.null[len(self.null) // 2]
+        under = self.null.searchsorted(np.minimum(values, median), "right")
+        return np.log1p(-(under + 0.5) / (len(self.null) + 1)) - np.maximum(0, values - median)
 
     def _shifts(self, parameters: Floats, strengths: Floats) -> Floats:
         """The root of a Poisson count has a constant spread, whatever its background."""
