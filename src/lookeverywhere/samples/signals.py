@@ -14,12 +14,11 @@ from lookeverywhere.events import Events
 from lookeverywhere.files.reader import Source, Weights
 from lookeverywhere.files.sources import paths_of
 from lookeverywhere.samples.copies import refuse_copies_within
-from lookeverywhere.samples.labels import ANY, refuse_label
 from lookeverywhere.samples.process import Process
 from lookeverywhere.samples.reading import load_samples
 
 MOST_SIGNALS = 200
-_OTHER_UNITS = 100
+_OTHER_UNITS = 30  # times the largest value in the other sample
 _WITH_MASS = re.compile(r"\s*(\d+\.?\d*(?:e[+-]?\d+)?)\s*=(.+)", re.IGNORECASE)
 
 
@@ -72,10 +71,13 @@ def load_signals(
 def _refuse_other_units(signal: Events, data: Events) -> None:
     """A heavy signal may well lie beyond all data, but not as far as MeV are from GeV."""
     for name, column in signal.columns.items():
-        own, other = (float(np.quantile(np.abs(x), 0.75)) for x in (column, data.columns[name]))
-        if own and other and not 1 / _OTHER_UNITS < own / other < _OTHER_UNITS:
-            ordered = [np.sort(x) for x in (column, data.columns[name])]
-            refuse_label(name, ordered, signal, data, ANY)
+        own, other = np.abs(column), np.abs(data.columns[name])
+        for large, small in ((own, other), (other, own)):
+            if np.quantile(large, 0.25) > _OTHER_UNITS * small.max() > 0:
+                raise InputError(
+                    f"Column '{name}' is about {np.median(own):.3g} in size in {signal.source}, "
+                    f"but {np.median(other):.3g} in {data.source}. Check its units."
+                )
 
 
 def _processes(signal: Any, weight: Weights) -> list[tuple[float | None, Process]]:

@@ -23,7 +23,7 @@ from lookeverywhere.stats.tails import significance_of
 _LEVELS = np.linspace(0.04, 0.64, 11)
 # The cut at the lowest threshold, and the logarithms of its rise, of the largest shift, of the log
 # trials factor and of the background. Wide priors settle what the injections leave open.
-_PRIOR_MEANS = np.array([1.5, 0.7, 1.5, -1.0, 0.0])
+_PRIOR_MEANS = np.array([1.5, 0.7, 1.5, -2.0, 0.0])
 _PRIOR_WIDTHS = np.array([6.0, 2.0, 2.0, 2.5, 1.5])
 _BOUNDS = [(-4.0, 30.0), (-6.0, 4.0), (-6.0, 4.5), (-7.0, 5.0), (-5.0, 5.0)]
 _STEP = 1e-6

@@ -8,7 +8,7 @@ from lookeverywhere.arrays import Array
 from lookeverywhere.errors import InputError, check_count, refuse_options
 from lookeverywhere.events import Events
 from lookeverywhere.files.reader import Names, Weights
-from lookeverywhere.methods.method import Method
+from lookeverywhere.methods.method import Method, Procedure
 from lookeverywhere.resonance.windows import Plan
 from lookeverywhere.samples.prediction import Prediction, load_prediction
 from lookeverywhere.samples.process import Process, background_processes
@@ -16,7 +16,6 @@ from lookeverywhere.samples.reading import load_samples
 from lookeverywhere.studies.predicted import PredictionStudy
 from lookeverywhere.studies.scans import ScanStudy
 
-Procedure = Method | ScanStudy | PredictionStudy
 _MOST_EVENTS = 10**8
 
 

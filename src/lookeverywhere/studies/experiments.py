@@ -10,16 +10,13 @@ import numpy as np
 from lookeverywhere.arrays import Floats
 from lookeverywhere.datasets import gaussian
 from lookeverywhere.errors import InputError
-from lookeverywhere.methods.finding import Finding
+from lookeverywhere.methods.method import Procedure, Verdict
 from lookeverywhere.runner.runner import Runner
 from lookeverywhere.samples.guards import prepared
 from lookeverywhere.samples.pool import Columns, Pool, rows_of
 from lookeverywhere.samples.prediction import Prediction
-from lookeverywhere.studies.design import Design, Procedure
-from lookeverywhere.studies.predicted import ProfiledFinding, PseudoData, draw_from
-from lookeverywhere.studies.scans import ScanFinding
-
-Found = Finding | ScanFinding | ProfiledFinding
+from lookeverywhere.studies.design import Design
+from lookeverywhere.studies.predicted import PseudoData, draw_from
 
 # At most so many events that a pseudo-experiment leaves over measure its SIC.
 _UNSEEN_BACKGROUND, _UNSEEN_SIGNAL = 340_000, 20_000
@@ -101,7 +98,7 @@ class Experiment:
 
     def search(
         self, methods: Sequence[Procedure], injected: int, rng: np.random.Generator
-    ) -> tuple[Iterator[Found], Pool | None]:
+    ) -> tuple[Iterator[Verdict], Pool | None]:
         """Each method's finding for one draw, and the events that the draw left over."""
         (pool, unseen), runner = self.draw(injected, rng), Runner.within_toy(rng)
         return (method.run(pool, runner) for method in methods), unseen

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from lookeverywhere.arrays import Floats
+from lookeverywhere.methods.method import Procedure, Verdict
 from lookeverywhere.results.calibration import Calibration
 from lookeverywhere.results.injection import Band, InjectionCurve, InjectionResult
 from lookeverywhere.runner.provenance import Provenance
@@ -15,8 +16,8 @@ from lookeverywhere.samples.pool import Pool
 from lookeverywhere.stats.improvement import max_sic
 from lookeverywhere.stats.montecarlo import counted_pvalue
 from lookeverywhere.stats.tails import log_pvalue_of, significance_of
-from lookeverywhere.studies.design import Design, Procedure
-from lookeverywhere.studies.experiments import Experiment, Found
+from lookeverywhere.studies.design import Design
+from lookeverywhere.studies.experiments import Experiment
 
 _LOWEST_SIGNIFICANCE = -3.0  # stands in for the minus infinity of p = 1
 _FEWEST_FOR_SIC = 25  # background events past a cut
@@ -78,7 +79,7 @@ def _one_injection(
     ]
 
 
-def _sic(finding: Found, unseen: Pool | None) -> float:
+def _sic(finding: Verdict, unseen: Pool | None) -> float:
     """`unseen` has signal in the place of data. Several models' scores are pooled."""
     if unseen is None or not unseen.data_events or unseen.template_events < _FEWEST_FOR_SIC:
         return 0.0

@@ -32,6 +32,7 @@ _LOWEST, _HIGHEST = 0.3, 1.2  # the injections about a limit, relative to it
 _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples fill an interval evenly, however many are taken
 _REFITS = 12
 _CURVE_POINTS = 400
+_NORMAL_QUANTILES = special.ndtri((np.arange(200) + 0.5) / 200)
 _NO_EVIDENCE = -12.0  # stands in for minus infinity
 
 
@@ -107,7 +108,7 @@ class Limiter:
         self, signal: Signal, columns: Columns, testbed: Testbed, observed: float, runner: Runner
     ) -> SignalLimit:
         """`columns` are the signal's events as `testbed` takes them."""
-        injector = _Injector(testbed, columns, signal.efficiency, signal.uncertainty)
+        injector = _Injector(testbed, columns, signal.efficiency)
         null_toys = round(_NULL_SHARE * self.toys)
         if testbed.label not in self._nulls:
             name = f"pseudo-experiments without signal{testbed.label}"
@@ -121,11 +122,12 @@ class Limiter:
             study(f" of {signal.name}{' at the excess' * place}", np.array(targets)).completed()
             for place, targets in enumerate(groups)
         ]
-        *expected, limit = np.concatenate([one.limits() for one in studies]).tolist()
+        factors = (1 + signal.uncertainty) ** _NORMAL_QUANTILES
+        *expected, limit = np.concatenate([one.limits(factors) for one in studies]).tolist()
         limit = max(limit, expected[-1]) if studies[1:] else limit
         reached = max(one for one in (limit, *expected, 0.0) if math.isfinite(one))
-        events = np.linspace(0, min(1.3 * reached, injector.most), _CURVE_POINTS // 4)
-        cls = np.vstack([one.cls(events) for one in studies]) if reached else None
+        events = np.linspace(0, 1.3 * reached, _CURVE_POINTS // 4)
+        cls = np.vstack([one.averaged_cls(factors, events) for one in studies]) if reached else None
         reason = (
             f"the search cannot exclude {injector.most:,.0f} events, and the {len(injector):,} "
             "simulated ones allow no more to be injected"
@@ -150,7 +152,6 @@ class _Injector:
     testbed: Testbed
     signal: Columns
     efficiency: float
-    uncertainty: float
 
     def __len__(self) -> int:
         return len(next(iter(self.signal.values())))
@@ -166,7 +167,7 @@ class _Injector:
         return runner.run(name, partial(self._toy, strengths), len(strengths), stop=stop)
 
     def _toy(self, strengths: Floats, index: int, rng: np.random.Generator) -> float:
-        mean = strengths[index] * self.efficiency * (1 + self.uncertainty) ** rng.normal()
+        mean = strengths[index] * self.efficiency
         rows = rng.choice(len(self), min(len(self), rng.poisson(mean)), replace=False)
         return max(self.testbed.evidence(rows_of(self.signal, rows), rng), _NO_EVIDENCE)
 
@@ -209,8 +210,16 @@ class _Study:
         fitted = np.mean([fit(self.targets, strengths) for fit in self.fits], axis=0)
         return np.maximum(fitted, np.exp(-self.injector.efficiency * strengths))
 
-    def limits(self) -> Floats:
-        return self._crossings(self.cls, self._reach())
+    def averaged_cls(self, factors: Floats, strengths: Floats) -> Floats:
+        """Over equally likely `factors` on the signal (Cousins and Highland)."""
+        known = np.linspace(0, 2 * self._reach(), _CURVE_POINTS)
+        varied = np.outer(factors, strengths)
+        return np.array([np.interp(varied, known, row).mean(axis=0) for row in self.cls(known)])
+
+    def limits(self, factors: Floats) -> Floats:
+        reach = self._reach()
+        limits = self._crossings(partial(self.averaged_cls, factors), reach / factors.min())
+        return np.where(self.cls(np.array([reach]))[:, 0] <= CLS_AT_LIMIT, limits, math.inf)
 
     def relative_error(self) -> float:
         most = 2 * self._reach()

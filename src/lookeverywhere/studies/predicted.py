@@ -9,7 +9,7 @@ from lookeverywhere.errors import InputError
 from lookeverywhere.events import Events
 from lookeverywhere.methods.conclusion import conclude
 from lookeverywhere.methods.finding import Finding
-from lookeverywhere.methods.method import Method
+from lookeverywhere.methods.method import Method, Procedure
 from lookeverywhere.methods.trials import Searcher
 from lookeverywhere.runner.runner import Runner
 from lookeverywhere.samples.pool import Columns, Pool
@@ -31,29 +31,16 @@ class ProfiledFinding:
 
 
 @dataclass(frozen=True)
-class PredictionStudy:
-    """Offers what the studies ask of a `Method`."""
+class PredictionStudy(Procedure):
+    """If its method needs toys, each trial draws its own."""
 
     method: Method
-    needs_template = True
-    needs_toys = False  # if its method does, each trial draws its own
-
-    @property
-    def label(self) -> str:
-        return self.method.label
 
     @property
     def settings(self) -> dict[str, object]:
         return {**self.method.settings, "profiled": True}
 
-    def raw_names(self, data_events: int, template_events: int) -> list[str]:
-        return ["raw"]
-
-    def toys_without_events(self, events: int, toys: int, runner: Runner) -> None:
-        return None
-
-    def run(self, pool: Pool, runner: Runner) -> ProfiledFinding:
-        assert isinstance(pool, PseudoData)
+    def run(self, pool: "PseudoData", runner: Runner) -> ProfiledFinding:
         searcher = Searcher(Events(pool.columns, "the pseudo-data"), self.method, runner)
         conclusion = conclude(searcher, pool.prediction, guarded=False)
         return ProfiledFinding(conclusion.trial.finding, conclusion.pvalue)

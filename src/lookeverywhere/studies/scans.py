@@ -6,7 +6,7 @@ from typing import Any
 from lookeverywhere.arrays import Floats
 from lookeverywhere.errors import InputError, refuse_options
 from lookeverywhere.events import Events
-from lookeverywhere.methods.method import Method
+from lookeverywhere.methods.method import Method, Procedure
 from lookeverywhere.resonance.peaks import best_outcome, region_of
 from lookeverywhere.resonance.scanning import MassScan
 from lookeverywhere.resonance.windows import Plan
@@ -43,12 +43,11 @@ class ScanFinding:
 
 
 @dataclass(frozen=True)
-class ScanStudy:
-    """Offers what the studies ask of a `Method`. The pool is one sample, with its mass."""
+class ScanStudy(Procedure):
+    """The pool is one sample with its mass. If its method needs toys, each window draws its own."""
 
     scan: MassScan
     needs_template = False
-    needs_toys = False  # if its method does, each window draws its own
 
     @classmethod
     def of(cls, plan: Plan, method: Method, background: Events) -> "ScanStudy":
@@ -58,7 +57,7 @@ class ScanStudy:
 
     @property
     def label(self) -> str:
-        return f"a scan by {self.scan.method.label}"
+        return f"a scan by {super().label}"
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -66,9 +65,6 @@ class ScanStudy:
 
     def raw_names(self, data_events: int, template_events: int) -> list[str]:
         return ["raw, best window"]
-
-    def toys_without_events(self, events: int, toys: int, runner: Runner) -> None:
-        return None
 
     def run(self, pool: Pool, runner: Runner) -> ScanFinding:
         columns, best = self.scan.in_reach(pool.columns), None
