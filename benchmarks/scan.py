@@ -91,8 +91,8 @@ def injection_table(label, backgrounds, signals):
 
 
 def stand_ins():
-    """Forty independent backgrounds as large as the real one."""
-    size, millions = len(lhco("background")), map(pd.read_parquet, map(million_file, range(4)))
+    """Thirty independent backgrounds as large as the real one."""
+    size, millions = len(lhco("background")), map(pd.read_parquet, map(million_file, range(3)))
     return [one.iloc[part * size :][:size] for one in millions for part in range(10)]
 
 
@@ -215,11 +215,11 @@ def shapes():
 
 
 def hardest():
-    null_table("The hardest backgrounds, 400 scans of one window", HARDEST, scans=400)
+    null_table("The hardest backgrounds, 300 scans of one window", HARDEST, scans=300)
 
 
 def untuned():
-    null_table("Untuned backgrounds, 200 scans of one window", UNTUNED, scans=200)
+    null_table(f"Untuned backgrounds, {NULL_SCANS} scans of one window", UNTUNED)
 
 
 def learned():

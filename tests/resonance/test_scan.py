@@ -214,6 +214,15 @@ def test_windows_that_cannot_be_searched_say_why():
     assert "No result" in str(le.scan(spectrum(), mass="m", range=(0, 0.5), width=0.5, rng=0))
 
 
+def test_a_window_on_a_sharp_turn_on_is_not_searched_and_the_verdict_says_so():
+    mass = spectrum(100_000).m
+    result = le.scan(
+        {"m": mass[mass > np.random.default_rng(1).normal(1.3, 0.02, len(mass))]}, **WINDOWS
+    )
+    assert [window.pvalue is None for window in result.windows] == [True] * 3 + [False] * 2
+    assert "3 could not be searched. That at 1.25 to 1.75 holds" in result.summary().verdict
+
+
 def test_relative_windows_and_a_limit_on_the_sidebands():
     options = {"width": 0.44, "sideband": 0.2, "relative": True, "blind": True, "rng": 0}
     result = le.scan(spectrum(), mass="m", range=(1, 1.728), **options)

@@ -7,9 +7,11 @@ from sklearn.linear_model import LogisticRegression, PoissonRegressor
 
 import lookeverywhere as le
 from lookeverywhere.resonance.balance import balanced_shares, deal
+from lookeverywhere.resonance.candidates import search_spectrum
 from lookeverywhere.resonance.closure import choose_sidebands
 from lookeverywhere.resonance.fits import Counts
 from lookeverywhere.resonance.inclusive import BumpHunt
+from lookeverywhere.resonance.ridges import ridge_rival
 from lookeverywhere.resonance.slices import Slices, Spectrum, without_ties
 from lookeverywhere.resonance.yields import SpectrumFit
 
@@ -65,6 +67,17 @@ def test_the_bump_hunt_is_valid_at_any_count(events, assert_valid):
     assert_valid([np.exp(hunt.log_pvalue()) for hunt in hunts])
 
 
+@pytest.mark.parametrize(("width", "events"), [(0.06, 300_000), (0.15, 1_000_000)])
+def test_a_turn_on_in_a_large_sample_is_no_peak(width, events, assert_valid):
+    rng, masses, pvalues = np.random.default_rng(0), (np.arange(-80, 80) + 0.5) / 32, []
+    for place in np.linspace(-0.9, -0.4 + 4 * (width - 0.06), 40):
+        means = events * special.softmax(-masses / 1.5) * special.expit((masses - place) / width)
+        mass = np.repeat(masses, rng.poisson(means))
+        slices = Slices.around(Spectrum(mass, mass, {}, 0), (-0.5, 0.5), [], None)
+        pvalues.append(np.exp(search_spectrum(BumpHunt.choose(slices), 0)[0].log_pvalue))
+    assert_valid(pvalues, (1e-4, 0.01, 0.05))
+
+
 def test_rounded_masses_fake_no_bump():
     # One slice in the window holds two of the rounded values, and all others hold one.
     mass = np.round(falling(np.random.default_rng(0), 200_000) / 0.122) * 0.122 + 0.001
@@ -99,6 +112,13 @@ def test_closure_moves_an_edge_and_leaves_a_mixture():
 def with_moving_peak(mass, rng):
     ridge = rng.normal(1.75 + 0.2 * mass, 0.035)
     return np.where(rng.random(len(mass)) < 0.04, ridge, rng.exponential(1, len(mass)))
+
+
+def test_a_ridge_is_found_through_a_box_far_narrower_than_itself():
+    rng = np.random.default_rng(0)
+    slices = slices_of(falling(rng, 40_000))
+    columns = {"x": with_moving_peak(slices.event_places, rng)}
+    assert ridge_rival(slices, columns, {"x": (1.746, 1.754)}, log_trials=6).log_pvalue > -3
 
 
 FEATURES = {

@@ -149,7 +149,8 @@ class Peak:
         Corrected for all windows of all widths.
     events, events_error : float
         The resonance's events in `region` at all masses, and the half length of a 68 % interval.
-        That includes their Poisson fluctuation, and the choice of shapes in the fit.
+        That includes their Poisson fluctuation, and the choice of shapes in the fit. The count is
+        lowered by the background that the cuts gain from being chosen on the same events.
     region : MassRegion
         The selection. It has no cut if the inclusive spectrum shows the peak best.
     excess : Excess
