@@ -44,8 +44,8 @@ class Learner(Protocol):
 
     def encode(self, columns: Sequence[Array]) -> Any: ...
 
-    def fit(self, is_data: Bools, rows: Ints, rng: np.random.Generator) -> Any:
-        """A model, which only this learner needs to understand."""
+    def fit(self, is_data: Bools, rows: Ints, rng: np.random.Generator, threads: int, /) -> Any:
+        """A model, which only this learner needs to understand. `threads` must not change it."""
 
     def scores(self, model: Any, encoded: Any, rows: Ints) -> Floats:
         """Higher is more like data."""
@@ -120,7 +120,7 @@ class _Training:
 
         def count(block: int) -> _CountedBlock:
             training = np.flatnonzero(_is_in(self.block_of, split.training_of[block]))
-            model = learner.fit(is_data, training, runner.stream(f"models{label}", block))
+            model = learner.fit(is_data, training, runner.stream(f"models{label}", block), 1)
             rows = np.flatnonzero(self.block_of == block)
             scores = learner.scores(model, learner.pooled, rows)
             return _CountedBlock(rows, model, scores, _thresholds(scores[~is_data[rows]], cuts))
@@ -219,13 +219,13 @@ class LearnedFinding(CountingFinding):
         return self.learner.scorer(tuple(self.names), threshold, [x.model for x in blocks])
 
     def scores(self, rows: Rows = ALL) -> Floats:
-        scores, is_missing = np.empty(len(self.pool)), np.zeros(len(self.pool), bool)
+        scores, is_wanted = np.empty(len(self.pool)), np.zeros(len(self.pool), bool)
         for block in self.training.blocks.values():
             scores[block.rows] = block.scores
-        is_missing[rows] = True
-        if len(missing := np.flatnonzero(is_missing & ~self._is_counted)):
+        is_wanted[rows] = True
+        if len(missing := np.flatnonzero(is_wanted & ~self._is_counted)):
             scores[missing] = self.learner.scores(self._spare_model, self.learner.pooled, missing)
-        return scores[rows].copy()
+        return scores[rows].copy()  # a view would keep the whole pool's in memory
 
     @cached_property
     def _is_counted(self) -> Bools:
@@ -233,9 +233,13 @@ class LearnedFinding(CountingFinding):
 
     @cached_property
     def _spare_model(self) -> Any:
-        """For the events that only trained the others. No p-value depends on it."""
+        """For the events that only trained the others. No p-value depends on it.
+
+        It learns from all counted events, since with fewer it misses a signal that the others see.
+        """
         rng = self.runner.stream(f"model for uncounted events{self.label}")
-        return self.learner.fit(self.pool.is_data, np.flatnonzero(self._is_counted), rng)
+        rows = np.flatnonzero(self._is_counted)
+        return self.learner.fit(self.pool.is_data, rows, rng, self.runner.jobs)
 
     def scores_of(self, columns: Columns) -> list[Floats]:
         encoded = self.learner.encode([columns[name] for name in self.names])

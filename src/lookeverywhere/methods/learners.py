@@ -40,13 +40,13 @@ class TreeSearch(LearnedSearch):
 
 class _Trees:
     def __init__(self, options: BoostingOptions, columns: Sequence[Array]) -> None:
-        self.options, self.pooled = options, bin_features(feature_matrix(columns))
+        self.options, self.pooled = options, bin_features(feature_matrix(columns, "F"))
 
     def encode(self, columns: Sequence[Array]) -> BinnedFeatures:
-        return self.pooled.encode(feature_matrix(columns))
+        return self.pooled.encode(feature_matrix(columns, "F"))
 
-    def fit(self, is_data: Bools, rows: Ints, rng: np.random.Generator) -> Ensemble:
-        return fit_ensemble(self.pooled, is_data, rows, rng, self.options)
+    def fit(self, is_data: Bools, rows: Ints, rng: np.random.Generator, threads: int) -> Ensemble:
+        return fit_ensemble(self.pooled, is_data, rows, rng, self.options, threads)
 
     def scores(self, model: Ensemble, encoded: BinnedFeatures, rows: Ints) -> Floats:
         return model.probabilities(encoded, rows)
@@ -94,7 +94,7 @@ class _Estimator:
     def encode(self, columns: Sequence[Array]) -> Floats:
         return feature_matrix(columns)
 
-    def fit(self, is_data: Bools, rows: Ints, rng: np.random.Generator) -> _Trained:
+    def fit(self, is_data: Bools, rows: Ints, rng: np.random.Generator, _threads: int) -> _Trained:
         seeded = [name for name in parameters_of(self.estimator) if name.endswith("random_state")]
         seeds = {name: int(rng.integers(2**31)) for name in seeded}
         shuffled = rng.permutation(rows)
@@ -142,7 +142,7 @@ class _Histogram:
     def encode(self, columns: Sequence[Array]) -> Ints:
         return cells_of(self.edges, columns)
 
-    def fit(self, is_data: Bools, rows: Ints, rng: np.random.Generator) -> Floats:
+    def fit(self, is_data: Bools, rows: Ints, rng: np.random.Generator, _threads: int) -> Floats:
         bins = int(np.prod([len(edges) - 1 for edges in self.edges]))
         counts = np.bincount(2 * self.pooled[rows] + is_data[rows], minlength=2 * bins + 2)
         template, data = counts.reshape(-1, 2)[:bins].T

@@ -6,7 +6,7 @@ Numba and JAX are slow to import, so a scorer imports them only when it is calle
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Self, TypeAlias
+from typing import TYPE_CHECKING, Literal, Self, TypeAlias
 
 import numpy as np
 
@@ -173,6 +173,7 @@ class OwnClassifiers(ClassifierMean):
 Scorer: TypeAlias = RegionWeights | Distortion | BinScores | Forests | Networks | OwnClassifiers
 
 
-def feature_matrix(columns: Sequence[Array]) -> Floats:
-    """What a classifier is given, as (event, feature)."""
-    return np.stack(columns, axis=1, dtype=np.float32)
+def feature_matrix(columns: Sequence[Array], order: Literal["C", "F"] = "C") -> Floats:
+    """What a classifier is given, as (event, feature). A BDT bins faster in the order "F"."""
+    matrix = np.empty((len(columns[0]), len(columns)), np.float32, order)
+    return np.stack(columns, axis=1, out=matrix)

@@ -7,7 +7,6 @@ and one-sided ties do not, which is how both are recognised.
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -22,6 +21,7 @@ _SMALLEST_SPIKE = 5
 _CONTINUOUS_SHARE = 0.02  # of rows that both samples have
 _FEWEST_VALUES = 10
 _HIGHEST_SCORES = 2000
+_BLOCK = 2**15  # rows whose keys stay in the cache
 _REMEDY = (
     "Copies fake an excess. Remove the duplicates; for a resampled sample, give the original "
     "events with weights."
@@ -38,16 +38,13 @@ class _Repeats:
     @classmethod
     def of(cls, first: Array, second: Array) -> "_Repeats":
         """From two sorted arrays."""
-        pooled = np.sort(np.concatenate([first, second]))
-        values = np.unique(pooled[1:][pooled[1:] == pooled[:-1]])
-        counts = [
-            one.searchsorted(values, "right") - one.searchsorted(values) for one in (first, second)
-        ]
-        return cls(np.array(counts), (len(first), len(second)))
+        from lookeverywhere.stats.repeats import repeated_counts  # Numba is slow to import
+
+        return cls(repeated_counts(first, second), (len(first), len(second)))
 
     def own(self, sample: int) -> Ints:
         """The counts of the values that only `sample` has."""
-        return self.counts[sample, self.counts[1 - sample] == 0]
+        return self.counts[sample].compress(self.counts[1 - sample] == 0)
 
     def log_share(self, sample: int) -> float:
         return math.log(self.sizes[sample] / sum(self.sizes))
@@ -61,7 +58,9 @@ class _Repeats:
         own = self.own(sample)
         if own.sum() - len(own) <= _HARMLESS_SHARE * self.sizes[sample]:
             return False
-        repeats, values = np.unique(self.counts.sum(axis=0), return_counts=True)
+        by_repeats = np.bincount(self.counts[0] + self.counts[1])
+        repeats = np.flatnonzero(by_repeats)
+        values = by_repeats[repeats]
         own_chance = np.exp(repeats * self.log_share(sample))
         expected, others = values @ (1 - own_chance), values.sum() - len(own)
         slopes = np.geomspace(0.01, 50, 60)
@@ -146,12 +145,16 @@ def one_sided_ties(name: str, ordered: Sequence[Floats], samples: Sequence[Event
 
 def row_keys(columns: Iterable[Array]) -> Ints:
     """A hash of each row, in single precision so that the storage format does not matter."""
-    keys: Any = np.uint64(0)
-    for column in columns:
-        keys = keys ^ (column.astype(np.float32) + np.float32(0)).view(np.uint32)  # -0 + 0 is +0
-        keys *= np.uint64(0x9E3779B97F4A7C15)
-        keys ^= keys >> np.uint64(29)
-    return keys
+    first, *others = columns
+    all_keys = np.zeros(len(first), np.uint64)
+    for start in range(0, len(first), _BLOCK):
+        keys = all_keys[start : start + _BLOCK]
+        for column in (first, *others):
+            values = column[start : start + _BLOCK].astype(np.float32)
+            keys ^= (values + np.float32(0)).view(np.uint32)  # -0 + 0 is +0
+            keys *= np.uint64(0x9E3779B97F4A7C15)
+            keys ^= keys >> np.uint64(29)
+    return all_keys
 
 
 def _distinct(keys: Ints) -> int:

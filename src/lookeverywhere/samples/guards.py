@@ -38,7 +38,7 @@ def guard(samples: list[Events], runner: Runner, distance: float | None) -> None
     """Refuse labels, copies and ties. With no `distance`, any column may tell the samples apart."""
 
     def check(name: str) -> str | None:
-        ordered = [np.sort(sample.columns[name].astype(np.float32)) for sample in samples]
+        ordered = [np.sort(np.asarray(sample.columns[name], np.float32)) for sample in samples]
         refuse_label(name, ordered, samples[0], samples[1], distance or ALIKE)
         return one_sided_ties(name, ordered, samples) if distance == ALIKE else None
 

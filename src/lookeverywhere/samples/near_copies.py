@@ -52,10 +52,11 @@ def _excess_by_level(pool: Pool) -> Floats:
         column = pool.columns[name]
         some = np.sort(column[:: 1 + len(column) // 50_000]).astype(np.float32)
         edges = some[np.arange(1, 2**bits) * len(some) // 2**bits]
-        cells = (cells << bits) + bin_numbers(edges, column.astype(np.float32, copy=False))
+        cells <<= bits
+        cells += bin_numbers(edges, column.astype(np.float32, copy=False))
     size, count = 2 ** (bits * len(names)), len(names)
-    events = np.bincount(cells, minlength=size).astype(float)
     data = np.bincount(cells[: pool.data_events], minlength=size).astype(float)
+    events = data + np.bincount(cells[pool.data_events :], minlength=size)
     levels = []
     for bit in range(bits, 0, -1):
         halves = [*range(0, 2 * count, 2), *range(1, 2 * count, 2)]

@@ -42,7 +42,7 @@ class Pool:
 
     @cached_property
     def is_data(self) -> Bools:
-        return np.arange(len(self)) < self.data_events
+        return np.repeat([True, False], [self.data_events, self.template_events])
 
     @cached_property
     def roles(self) -> Array:

@@ -64,7 +64,7 @@ def encode(features: Floats, edges: Floats) -> BinnedFeatures:
 
 
 def _as_finite(features: Floats) -> Floats:
-    features = np.ascontiguousarray(features, dtype=np.float32)
+    features = np.asarray(features, dtype=np.float32)
     if features.ndim != 2 or features.shape[1] == 0 or not np.isfinite(features).all():
         raise InputError("A BDT needs finite features, in an array of shape (events, features).")
     return features
