@@ -61,7 +61,7 @@ def test_an_infinite_limit_is_a_gap_and_a_luminosity_gives_fb(limited):
     ax = limited.plot("limits", luminosity=5).axes[0]
     np.testing.assert_array_equal(line(ax, "Observed")[1, ::2], [2, 4, np.nan, 8, 10])
     assert line(ax, "Predicted")[1, 0] == 60
-    assert line(ax, "No limit")[0].tolist() == [3]
+    assert [(x.get_label(), x.get_x() + x.get_width() / 2) for x in ax.patches] == [("No limit", 3)]
     assert ax.get_ylabel() == "Cross-section [fb]"
     outer = np.concatenate([path.vertices for path in ax.collections[1].get_paths()])
     assert set(np.round(outer[:, 0])) == {1, 2, 4}
@@ -123,6 +123,14 @@ def test_pdfs_embed_truetype_and_the_users_settings_stay(searched, tmp_path):
     assert lower.get_xlabel() == r"$p_\mathrm{T}$ [GeV]"
     assert re.fullmatch(r"Events / [\d.]+ GeV", upper.get_ylabel())
     assert [text.get_text() for text in upper.texts] == ["Toy", "Data", "3 fb$^{-1}$ (13 TeV)"]
+
+
+def test_no_label_leaves_its_panel(limited):
+    long = (replace(x, mass=None, name=f"a_signal_with_a_long_name_{x.mass}") for x in limited.limits)
+    figure = replace(limited, limits=tuple(long)).plot(experiment="Toy Data", luminosity=139)
+    for ax in figure.axes:
+        corners = ax.get_tightbbox().get_points() / figure.dpi / (5.2, 4.2)
+        assert np.array_equal(*np.floor(corners))
 
 
 def test_a_lower_panel_stays_in_the_place_of_the_users_axes(searched):

@@ -1,7 +1,6 @@
 """Steps that many plots take on their axes."""
 
 import math
-import textwrap
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -39,6 +38,7 @@ def lower_panel(ax: "Axes") -> "Axes":
     ax.tick_params(labelbottom=False)
     lower = figure.add_subplot(grid[1], sharex=ax)
     lower.locator_params(axis="y", nbins=4, min_n_ticks=2, steps=[1, 2, 5, 10])
+    figure.align_ylabels([ax, lower])
     return lower
 
 
@@ -46,12 +46,17 @@ def label_x(ax: "Axes", label: str) -> None:
     if len(label) <= _LONGEST_LABEL or "$" in label:
         ax.set_xlabel(label)
     else:
-        lines = textwrap.fill(label, 70, max_lines=2, placeholder=" ...")
-        ax.set_xlabel(lines, fontsize="small", labelpad=1)
+        most = round(1.3 * _LONGEST_LABEL)  # the caption has all of it
+        ax.set_xlabel(label if len(label) <= most else f"{label[:most]}...", fontsize="small")
 
 
 def is_wide(low: float, high: float) -> bool:
     return high >= _WIDE_RANGE * low > 0
+
+
+def is_printable(size: float) -> bool:
+    """Beyond these, Matplotlib puts a power of ten where our labels stand."""
+    return 1e-3 <= size < 1e6
 
 
 def span_x(ax: "Axes", low: float, high: float, logarithmic: bool) -> None:
@@ -59,7 +64,10 @@ def span_x(ax: "Axes", low: float, high: float, logarithmic: bool) -> None:
 
     ax.set_xlim(low, high)
     if not logarithmic:
-        ax.locator_params(axis="x", nbins=7, steps=[1, 2, 5, 10])
+        is_usual = is_printable(max(high, -low))
+        ax.locator_params(axis="x", nbins=7 if is_usual else 5, steps=[1, 2, 5, 10])
+        if not is_usual:
+            ax.xaxis.set_major_formatter("{x:g}")
         return
     ax.set_xscale("log")
     if high < 300 * low:  # powers of ten alone would be too few
@@ -76,6 +84,8 @@ def span_bins(ax: "Axes", edges: Floats) -> None:
     """On the scale on which the bins look most alike."""
     is_uneven = are_uneven(edges)
     span_x(ax, edges[0], edges[-1], is_uneven and is_wide(edges[0], edges[-1]))
+    if np.allclose(np.diff(edges), 1):
+        ax.locator_params(axis="x", integer=True)
     if is_uneven and edges[0] <= 0:
         linear = 10.0 ** round(math.log10(5 * np.diff(edges).min()))
         if max(edges[-1], -edges[0]) > _WIDE_RANGE * linear:
@@ -105,8 +115,13 @@ def per_bin(lows: Floats, highs: Floats, label: str) -> str:
     return "Events / bin"
 
 
-def add_legend(ax: "Axes", *, below: bool = False, title: str | None = None) -> None:
-    """Above or below all that is drawn, for which the vertical axis is extended."""
+def add_legend(
+    ax: "Axes", *, below: bool = False, title: str | None = None, spare: int = 0
+) -> None:
+    """Above or below all that is drawn, for which the vertical axis is extended.
+
+    `spare` rows allow for a plot that will yet lose height to its tick labels.
+    """
     from matplotlib.patches import Rectangle
 
     handles, texts = ax.get_legend_handles_labels()
@@ -132,7 +147,7 @@ def add_legend(ax: "Axes", *, below: bool = False, title: str | None = None) -> 
         handlelength=1.6,
         handletextpad=0.5,
     )
-    rows = math.ceil(len(texts) / columns) + bool(title)
+    rows = math.ceil(len(texts) / columns) + bool(title) + spare
     points = (_ENTRY_HEIGHT * rows + 1.2) * float(legend.get_texts()[0].get_fontsize())
     share = min(0.6, points / (72 * ax.bbox.height / ax.figure.dpi))
     for patch in ax.patches:

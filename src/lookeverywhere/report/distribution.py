@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 _FILLS = ("#9ccbea", ORANGE, GREEN, PURPLE, "#F0E442", "#a96b59", "#94a4a2", "#832db6")
 _BAND: dict[str, Any] = {"hatch": "//////", "color": "#555555", "lw": 0, "zorder": 2}
-_LARGEST_RATIO = 6
+_LARGEST_RATIO, _FEW_BINS = 6, 12
 _FEWEST_SHOWN = 0.05  # events in a bin, on a logarithmic axis
 
 
@@ -79,11 +79,12 @@ class Distribution:
         self._draw_backgrounds(ax, edges, widths)
         if self.has_data:
             errors = axes.poisson_errors(stack.data) / widths
-            ax.errorbar(centres, stack.data / widths, errors, label="Data", **axes.POINTS)
+            data = np.where((stack.data > 0) | (self.total > 0), stack.data, np.nan)
+            ax.errorbar(centres, data / widths, errors, label="Data", **axes.POINTS)
         if self.region is not None:
             name, span = self.region
             for one in {ax, bottom}:
-                one.axvspan(*span, color=RED, alpha=0.13, lw=0, label=name, zorder=1.5)
+                one.axvspan(*span, color=RED, alpha=0.13, lw=1.5, label=name, zorder=1.5)
         self._scale(ax, widths, is_density)
         if is_density:
             ax.set_ylabel(f"Events / {without_unit(self.label)[1] or 'unit'}")
@@ -156,7 +157,7 @@ class Distribution:
         known, apart = np.isfinite(ratio), np.abs(ratio - 1)
         usual = np.median(noise[known]) if known.any() else 0.3
         telling = (noise <= 1.5 * usual) | (apart > 2.5 * noise) | self._in_region()
-        telling |= np.abs(alternative - 1) > noise / 3
+        telling |= (np.abs(alternative - 1) > noise / 3) | (len(data) <= _FEW_BINS)
         reaches = np.maximum(apart + errors[1], np.abs(alternative - 1))
         reach = 1.15 * reaches[known & telling].max(initial=2 * usual)
         low, high = max(0, 1 - reach), min(1 + reach, _LARGEST_RATIO)

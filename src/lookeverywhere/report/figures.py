@@ -1,8 +1,10 @@
 """Turn a result's panels into Matplotlib figures."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
 
 from lookeverywhere.errors import InputError, check_choice
 from lookeverywhere.report import calibrate, inject, scan, search, significance, train
@@ -16,8 +18,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _PANEL_INCHES = (5.2, 4.2)
-_MARGINS = {"left": 0.16, "right": 0.955, "bottom": 0.13, "top": 0.925}
-_RIGHT_OF_PVALUE = 0.885  # its lines of global significance are named there
+# The lower left and upper right corners of a plot, as shares of its panel.
+_FRAME = ((0.16, 0.13), (0.955, 0.925))
+_PVALUE_FRAME = ((0.16, 0.13), (0.885, 0.925))  # with room for the global significances
 _PANELS_OF_VERB: dict[str, Callable[[Any], list[Panel]]] = {
     "search": search.panels,
     "scan": scan.panels,
@@ -41,15 +44,22 @@ def _draw(panel: Panel, labels: Labels, ax: "Axes") -> None:
     add_heading(ax, labels)
 
 
-def draw_alone(panel: Panel, labels: Labels, figure: "Figure") -> "Figure":
-    """With fixed margins where they do, because a layout engine draws every plot twice."""
-    figure.set_size_inches(_PANEL_INCHES)
-    margins = _MARGINS | ({"right": _RIGHT_OF_PVALUE} if panel.name == "pvalue" else {})
-    figure.subplots_adjust(**margins)
-    _draw(panel, labels, figure.add_subplot())
-    figure.align_ylabels()
-    if panel.names_as_ticks:
-        figure.tight_layout(pad=0.6)
+def lay_out(panels: Sequence[Panel], labels: Labels, figure: "Figure") -> "Figure":
+    """In a grid with fixed margins, because a layout engine would draw every plot twice."""
+    columns = min(len(panels), 3)
+    shape = np.array([columns, math.ceil(len(panels) / columns)])
+    figure.set_size_inches(*(shape * _PANEL_INCHES))
+    for place, panel in enumerate(panels):
+        corner = np.array([place % columns, shape[1] - 1 - place // columns])
+        frame = _PVALUE_FRAME if panel.name == "pvalue" else _FRAME
+        (left, bottom), (right, top) = (corner + frame) / shape
+        grid = figure.add_gridspec(left=left, bottom=bottom, right=right, top=top)
+        _draw(panel, labels, ax := figure.add_subplot(grid[0]))
+        if panel.names_as_ticks and (box := ax.get_tightbbox()) is not None:
+            reached = figure.transFigure.inverted().transform(box.p0)
+            excess = np.clip((corner + 0.025) / shape - reached, 0, 0.5 / shape)
+            grid.update(left=left + excess[0], bottom=bottom + excess[1])
+            ax.set_subplotspec(grid[0])
     return figure
 
 
@@ -72,14 +82,4 @@ def plot(result: Result, name: str | None = None, *, ax: "Axes | None" = None) -
     # Outside the style, since the end of that would undo a backend's first settings.
     figure = pyplot.figure(FigureClass=PaperFigure, layout="none")
     with paper_style():
-        if len(panels) == 1:
-            return draw_alone(panels[0], result.labels, figure)
-        columns = min(len(panels), 3)
-        rows = math.ceil(len(panels) / columns)
-        width, height = _PANEL_INCHES
-        figure.set_size_inches(width * columns, height * rows)
-        figure.set_layout_engine("constrained", h_pad=0.06, w_pad=0.1)
-        grid = figure.add_gridspec(rows, columns)
-        for place, panel in enumerate(panels):
-            _draw(panel, result.labels, figure.add_subplot(grid[place]))
-    return figure
+        return lay_out(panels, result.labels, figure)

@@ -9,7 +9,7 @@ import numpy as np
 
 from lookeverywhere.arrays import Floats
 from lookeverywhere.report import axes
-from lookeverywhere.report.panel import RED, Column, Panel, named, without_unit
+from lookeverywhere.report.panel import RED, UNSEEN, Column, Panel, named, without_unit
 from lookeverywhere.results.labels import LIMIT, SIGNAL_MASS, Labels
 from lookeverywhere.results.limit import BANDS, CLS_AT_LIMIT, MEDIAN, CLsCurve, Limit, SignalLimit
 
@@ -116,17 +116,19 @@ class _Band:
         ax.plot(centres, values[0], "o", color="black", ms=3.5, clip_on=False, zorder=4)
         if np.isfinite(predicted).any():
             ax.plot(*spread(centres, predicted), color=RED, lw=1.8, label="Predicted")
-        if len(missing := centres[np.isnan(values[0])]):
-            foot = ax.get_xaxis_transform()
-            style = {"color": "black", "clip_on": False, "transform": foot, "label": "No limit"}
-            ax.plot(missing, np.full(len(missing), 0.04), "x", **style)  # type: ignore[arg-type]
+        reach = 0.35 if masses is None else 0.25 * np.diff(masses).min()
+        for place, centre in enumerate(centres[np.isnan(values[0])]):
+            label = None if place else "No limit"
+            ax.axvspan(centre - reach, centre + reach, color=UNSEEN, lw=0, zorder=0, label=label)
         lines = np.vstack([values, predicted])
-        if len(drawn := lines[lines > 0]) and drawn.max() > 8 * drawn.min():
+        if not len(drawn := lines[lines > 0]):
+            ax.set_yticks([])
+        elif drawn.max() > 8 * drawn.min() or not axes.is_printable(drawn.max()):
             axes.log_y(ax, drawn.min() / 1.6, 1.1 * drawn.max())
         else:
-            ax.set_ylim(0, 1.05 * drawn.max(initial=0) or 1)
+            ax.set_ylim(0, 1.05 * drawn.max())
         ax.set_ylabel(self.quantity)
-        axes.add_legend(ax, title="95 % CL upper limits")
+        axes.add_legend(ax, title="95 % CL upper limits", spare=1 if masses is None else 0)
 
     def table(self) -> list[Column]:
         masses = self.masses
@@ -168,7 +170,8 @@ def plot_cls(curve: CLsCurve, quantity: str, level: float, ax: "Axes") -> None:
     # Up to where the last line has fallen well under the level.
     highest = np.fmax(curve.observed, curve.expected.max(0))
     end = curve.events[highest < (1 - level) / 3].min(initial=curve.events[-1])
-    ax.set(xlim=(0, end), ylabel=r"CL$_\mathrm{s}$")
+    axes.span_x(ax, 0, end, logarithmic=False)
+    ax.set_ylabel(r"CL$_\mathrm{s}$")
     axes.log_y(ax, (1 - level) / 10, 1)
     axes.label_x(ax, quantity)
     axes.add_legend(ax)

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from lookeverywhere.files.atomic import atomic_write
-from lookeverywhere.report.figures import draw_alone, panels_of
+from lookeverywhere.report.figures import lay_out, panels_of
 from lookeverywhere.report.panel import Panel
 from lookeverywhere.results.base import Result
 
@@ -42,7 +42,7 @@ def _plots(result: Result, folder: Path | None = None) -> list[tuple[Panel, str]
     plots = []
     with paper_style():
         for panel in (panel for panel in panels_of(result) if panel.in_report):
-            figure, image = draw_alone(panel, result.labels, Figure()), io.BytesIO()
+            figure, image = lay_out([panel], result.labels, Figure()), io.BytesIO()
             freeze_ticks(figure)
             figure.savefig(image, format="svg", metadata={"Date": None})
             encoded = base64.b64encode(image.getvalue()).decode()

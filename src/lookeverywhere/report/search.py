@@ -75,7 +75,7 @@ def excess_panels(
         )
         if excess is not None:
             stack = stack_of(each.name, each.inside or each.everywhere, background)
-            caption = f"{each.name}, {inside}."
+            caption = f"{each.name}, {inside}. The region was chosen for its excess."
             regions.append(_feature(stack, excess, labels).panel(f"region-{number}", caption))
     return regions + features
 

@@ -1,6 +1,7 @@
 """A `significance` result in words."""
 
 import math
+from dataclasses import replace
 
 from lookeverywhere.likelihood.model import NORMALISATION, Model
 from lookeverywhere.results.base import Summary, Table
@@ -46,7 +47,7 @@ def summarise_significance(result: SignificanceResult) -> Summary:
     if result.pulls:
         tables.insert(0, pull_table(result.pulls))
     if result.limit is not None:
-        tables.insert(0, _limits(result, result.limit))
+        tables.insert(0, replace(_limits(result, result.limit), before_plots=True))
     return Summary(verdict, facts, tables)
 
 

@@ -26,10 +26,10 @@ def strength_panels(result: SignificanceResult) -> list[Panel]:
     caption = (
         f"Upper limits at {100 * limit.confidence_level:g} % CL on the signal strength, "
         "which is 1 for the signal as it was given. "
-        "The curves of CLs are interpolated between the limits at three levels."
+        "In the figure, CLs is interpolated between the limits at three levels."
     )
     draw, table = partial(_draw, result, limit), partial(_table, result, limit)
-    return [Panel("cls", caption, draw, table, in_report=bool(np.isfinite(limit.expected[0])))]
+    return [Panel("cls", caption, draw, table, in_report=bool(np.isfinite(limit.expected).all()))]
 
 
 def cls_curve(result: SignificanceResult, limit: Limits) -> CLsCurve:

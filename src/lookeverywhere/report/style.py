@@ -23,6 +23,7 @@ _STYLE: dict[Any, Any] = mplhep.style.ATLAS | {
     "mathtext.fontset": "stix",
     "mathtext.default": matplotlib.rcParamsDefault["mathtext.default"],
     "font.size": 12,
+    "text.hinting": "no_hinting",  # so that a text is as wide at any resolution
     "axes.labelsize": 13,
     "axes.labelpad": 4,
     "axes.titley": 1.0,  # which saves measuring for a title that is not there

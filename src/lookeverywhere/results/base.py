@@ -23,6 +23,7 @@ class Table:
     header: tuple[str, ...]
     rows: Sequence[tuple[str, ...]]
     in_terminal: bool = True
+    before_plots: bool = False  # on the page
 
 
 @dataclass(frozen=True)

@@ -146,7 +146,7 @@ class HasLimits:
         if not any(row[-1] for row in rows):
             header, rows = header[:-1], [row[:-1] for row in rows]
         title = f"Upper limits at 95 % CL, in {'fb' if in_fb else 'signal events'}"
-        return [Table(title, header, rows, in_terminal=len(rows) > 1)]
+        return [Table(title, header, rows, in_terminal=len(rows) > 1, before_plots=True)]
 
 
 def _in_words(limit: Limit, unit: str) -> str:
