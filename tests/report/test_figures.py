@@ -126,7 +126,9 @@ def test_pdfs_embed_truetype_and_the_users_settings_stay(searched, tmp_path):
 
 
 def test_no_label_leaves_its_panel(limited):
-    long = (replace(x, mass=None, name=f"a_signal_with_a_long_name_{x.mass}") for x in limited.limits)
+    long = (
+        replace(x, mass=None, name=f"a_signal_with_a_long_name_{x.mass}") for x in limited.limits
+    )
     figure = replace(limited, limits=tuple(long)).plot(experiment="Toy Data", luminosity=139)
     for ax in figure.axes:
         corners = ax.get_tightbbox().get_points() / figure.dpi / (5.2, 4.2)
