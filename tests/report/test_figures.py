@@ -125,6 +125,15 @@ def test_pdfs_embed_truetype_and_the_users_settings_stay(searched, tmp_path):
     assert [text.get_text() for text in upper.texts] == ["Toy", "Data", "3 fb$^{-1}$ (13 TeV)"]
 
 
+def test_a_null_result_shows_its_best_region_only_when_asked(searched):
+    def regions(result):
+        return [text for ax in result.plot().axes for text in ax.get_legend_handles_labels()[1]]
+
+    null = replace(searched, log_pvalue=np.log(0.3))
+    assert "Best region" in regions(searched) and "Best region" not in regions(null)
+    assert null.plot("region-1").axes
+
+
 def test_no_label_leaves_its_panel(limited):
     long = (
         replace(x, mass=None, name=f"a_signal_with_a_long_name_{x.mass}") for x in limited.limits

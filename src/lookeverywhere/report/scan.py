@@ -56,7 +56,7 @@ def panels(result: ScanResult) -> list[Panel]:
     found.append(Panel("windows", caption, partial(plot_windows, result), closure))
     excess = result.excess if result.excess is not None and result.excess.ranges else None
     where = "for all events in the best window"
-    return found + excess_panels(excess, result.histograms, labels, "Sidebands", where)
+    return found + excess_panels(result, excess, "Sidebands", where)
 
 
 def plot_pvalue(result: ScanResult, ax: "Axes") -> None:

@@ -1,6 +1,6 @@
 """The plots of a search."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -12,10 +12,12 @@ from lookeverywhere.report.limits import limit_panels
 from lookeverywhere.report.panel import BLUE, RED, Panel, named
 from lookeverywhere.report.prediction import pull_panels
 from lookeverywhere.results.difference import Projection
-from lookeverywhere.results.excess import Excess, FeatureHistograms
+from lookeverywhere.results.excess import Excess
 from lookeverywhere.results.labels import Labels
 from lookeverywhere.results.prediction import Stack
+from lookeverywhere.results.scan import ScanResult
 from lookeverywhere.results.search import SearchResult
+from lookeverywhere.results.search_summary import NOTABLE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,20 +27,27 @@ def panels(result: SearchResult) -> list[Panel]:
     labels, prediction = result.labels, result.prediction
     projections = result.difference.projections if result.difference else ()
     found = limit_panels(result.limits, labels, "Signal mass")
-    found += [_projection(n, each, labels) for n, each in enumerate(projections, start=1)]
+    for number, each in enumerate(projections, start=1):
+        found.append(replace(_projection(number, each, labels), in_report=_is_notable(result)))
     # A smooth distortion lies everywhere, so it has no region to shade.
     excess = None if any(each.span is None for each in projections) else result.excess
     stacks = prediction.stacks if prediction else ()
     background = "Prediction" if prediction else "Template"
-    found += excess_panels(excess, result.histograms, labels, background, with_features=not stacks)
+    found += excess_panels(result, excess, background, with_features=not stacks)
     for number, stack in enumerate(stacks, start=1):
         caption = f"{stack.feature}, for all events, over the processes after the fit."
-        found.append(_feature(stack, excess, labels).panel(f"stack-{number}", caption))
+        plot = _feature(stack, excess if _is_notable(result) else None, labels)
+        found.append(plot.panel(f"stack-{number}", caption))
     found += pull_panels(prediction.pulls if prediction else (), labels)
     if len(result.null_curve.values):
         caption = "How often background alone reaches each value of the statistic."
         found.append(Panel("null", caption, partial(plot_null, result)))
     return found
+
+
+def _is_notable(result: SearchResult | ScanResult) -> bool:
+    """Chance alone gives the best region an excess, so a null result's report leaves that out."""
+    return (result.significance or 0) >= NOTABLE
 
 
 def _projection(number: int, projection: Projection, labels: Labels) -> Panel:
@@ -55,9 +64,8 @@ def _projection(number: int, projection: Projection, labels: Labels) -> Panel:
 
 
 def excess_panels(
+    result: SearchResult | ScanResult,
     excess: Excess | None,
-    histograms: Sequence[FeatureHistograms],
-    labels: Labels,
     background: str,
     everywhere: str = "for all events",
     with_features: bool = True,
@@ -67,16 +75,19 @@ def excess_panels(
         inside = "near the best region, after its cuts on the other features"
     else:
         inside = "for the events in the best region"
-    regions, features = [], []
-    for number, each in enumerate(histograms, start=1):
-        plot = _feature(stack_of(each.name, each.everywhere, background), excess, labels)
-        features.append(
-            plot.panel(f"feature-{number}", f"{each.name}, {everywhere}.", with_features)
+    regions, features, labels, is_notable = [], [], result.labels, _is_notable(result)
+    for number, each in enumerate(result.histograms, start=1):
+        stack, caption = (
+            stack_of(each.name, each.everywhere, background),
+            f"{each.name}, {everywhere}.",
         )
+        plot = _feature(stack, excess if is_notable else None, labels)
+        features.append(plot.panel(f"feature-{number}", caption, with_features))
         if excess is not None:
             stack = stack_of(each.name, each.inside or each.everywhere, background)
             caption = f"{each.name}, {inside}. The region was chosen for its excess."
-            regions.append(_feature(stack, excess, labels).panel(f"region-{number}", caption))
+            plot = _feature(stack, excess, labels)
+            regions.append(plot.panel(f"region-{number}", caption, is_notable))
     return regions + features
 
 

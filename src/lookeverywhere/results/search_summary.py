@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from lookeverywhere.results.search import SearchResult
 
 # Global significances: under the first no excess is described, and under the second it is doubted.
-_NOTABLE, _EVIDENCE = 2.0, 3.0
+NOTABLE, _EVIDENCE = 2.0, 3.0
 _ONLY_TRAINED: dict[str | None, str] = {
     "holdout": "; half of them only trained, and are in no count",
     "sequential": "; a quarter of them only trained, and are in no count",
@@ -76,7 +76,7 @@ def _what_was_found(result: "SearchResult") -> dict[str, str]:
     significance = significance_of(result.log_pvalue)
     if significance < _EVIDENCE:
         chance = f"background alone gives one as large in {_how_often(result)} of searches"
-        if significance < _NOTABLE:
+        if significance < NOTABLE:
             return {"Largest difference": f"nothing to note: {chance}"}
     facts = result.excess.facts(result.breakdown_tolerance)
     if _is_shape(result):
