@@ -62,7 +62,7 @@ def _significances(result: "SearchResult") -> dict[str, str]:
 
 def _why_higher(result: "SearchResult") -> str:
     if result.split is None:
-        return "since it adds up the evidence of many regions"
+        return "since it adds up the evidence of many like it"
     if result.split == "sequential":
         if result.template_events:
             return "since it uses no cut, and gives the highest scores the most weight"
