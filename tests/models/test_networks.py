@@ -16,6 +16,7 @@ import lookeverywhere as le
 from lookeverywhere.models.nn import training
 from lookeverywhere.models.nn.architectures import Dense
 from lookeverywhere.models.nn.cnn import Convolutional, _dropout
+from lookeverywhere.models.nn.convolution import convolve
 from lookeverywhere.models.nn.vae import Autoencoder
 
 
@@ -102,6 +103,15 @@ def test_mlp_keeps_the_conventions_of_scikit_learn():
     model = mlp(hidden=(8,), max_epochs=20, learning_rate=0.03)
     checks = check_estimator(model, expected_failed_checks=stochastic)
     assert sum(check["status"] == "passed" for check in checks) > 50
+
+
+def test_many_tiles_of_the_larger_size_give_a_plain_convolution():
+    rng = np.random.default_rng(0)
+    images, kernel = rng.normal(size=(26, 31, 2, 3)), rng.normal(size=(27, 4))
+    neighbours = np.lib.stride_tricks.sliding_window_view(images, (3, 3), axis=(0, 1))
+    expected = np.einsum("yxecij,ijcf->yxef", neighbours, kernel.reshape(3, 3, 3, 4))
+    found = jax.jit(convolve, static_argnums=2)(images, kernel, (6,))
+    np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("shape", [(25, 25, 1), (15, 8, 2)])

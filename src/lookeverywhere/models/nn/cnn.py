@@ -48,14 +48,16 @@ class Convolutional(Network):
 
     def outputs(self, layers: Layers, inputs: Tensor, noise: Tensor = None) -> Tensor:
         kernels, biases = zip(*layers[:4], strict=True)
+        # Scores always take tiles of 5, so that a saved model keeps every digit of them.
+        tiles = (5,) if noise is None else (5, 6)
         # An odd last row or column would only feed values that pooling drops.
         images = inputs[:, : self.height // 2 * 2, : self.width // 2 * 2].transpose(1, 2, 0, 3)
         images = relu(convolve_directly(images, kernels[0]) + biases[0])
         # Pooling commutes with the bias and the ReLU, which then have a quarter of the work.
-        images = relu(max_pool(convolve(images, kernels[1])) + biases[1])
+        images = relu(max_pool(convolve(images, kernels[1], tiles)) + biases[1])
         images, noise = _dropout(images, 0.25, noise)
-        images = relu(convolve(_framed(images), kernels[2]) + biases[2])
-        images = relu(max_pool(convolve(_framed(images), kernels[3])) + biases[3])
+        images = relu(convolve(_framed(images), kernels[2], tiles) + biases[2])
+        images = relu(max_pool(convolve(_framed(images), kernels[3], tiles)) + biases[3])
         images, noise = _dropout(images, 0.3, noise)
         return dense_stack(layers[4:], images.transpose(2, 0, 1, 3).reshape(len(inputs), -1))[:, 0]
 
