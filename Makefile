@@ -2,7 +2,7 @@
 PYTHON ?= python3
 INSTALL = -m pip install --quiet --disable-pip-version-check --only-binary :all: --editable
 
-.PHONY: demo test test-shuffled test-lowest lint benchmarks
+.PHONY: demo test test-shuffled test-lowest lint benchmarks benchmarks-start
 
 demo: .venv/has-core
 	.venv/bin/lookeverywhere demo --out demo-report
@@ -32,9 +32,21 @@ lint: .venv/has-dev
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
+# Runs each script with a main block, and names those that failed at the end.
+define each_benchmark
+@for script in $$(grep -l '^if __name__ == "__main__"' benchmarks/*.py); do \
+	echo; echo "## $$script"; $(1) || failed="$$failed $$script"; done; \
+[ -z "$$failed" ] || { echo; echo "Failed:$$failed"; exit 1; }
+endef
+
 benchmarks: .venv/has-benchmarks
-	set -e; for script in $(filter-out %/common.py,$(wildcard benchmarks/*.py)); do \
-		echo; echo "## $$script"; .venv/bin/python $$script; done
+	$(call each_benchmark,.venv/bin/python $$script)
+
+# Lets each script run for a few seconds. Status 124 means that it was still running.
+START_SECONDS ?= 8
+benchmarks-start: .venv/has-benchmarks
+	$(call each_benchmark,log=$$(timeout -s INT $(START_SECONDS) .venv/bin/python $$script 2>&1) \
+		|| { [ $$? = 124 ] && ! echo "$$log" | grep -q '^Part .* failed'; } || ! echo "$$log")
 
 .venv/bin/python:
 	$(PYTHON) -m venv .venv

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+import traceback
 from pathlib import Path
 
 
@@ -57,7 +58,15 @@ def lhco_pools():
 
 
 def run_parts(parts):
-    """Run the functions that the command line names, or all of them."""
-    by_name = {part.__name__: part for part in parts}
+    """Run the functions that the command line names, or all of them, also after one has failed."""
+    by_name, failed = {part.__name__: part for part in parts}, []
+    if unknown := set(sys.argv[1:]) - set(by_name):
+        sys.exit(f"No part is called {', '.join(unknown)}. Choose from {', '.join(by_name)}.")
     for name in sys.argv[1:] or by_name:
-        by_name[name]()
+        try:
+            by_name[name]()
+        except Exception:
+            print(f"Part {name} failed: {traceback.format_exc()}", file=sys.stderr)
+            failed.append(name)
+    if failed:
+        sys.exit(f"Failed: {', '.join(failed)}")
