@@ -1,6 +1,8 @@
+import gc
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import matplotlib
 import numpy as np
@@ -9,8 +11,14 @@ from hypothesis import settings
 from hypothesis.internal.conjecture import providers
 from scipy import stats
 
+import lookeverywhere as le
 from lookeverywhere.cli.app import main
+from lookeverywhere.methods import outcome
+from lookeverywhere.runner.runner import _InlineRunner
+from lookeverywhere.verbs import frame
 
+# Numba, JAX and Matplotlib keep millions of objects alive, which each full collection goes through.
+gc.set_threshold(100_000)
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -45,6 +53,43 @@ def command(capsys):
         return Finished(exit.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    """Results are saved without their page and plots, which take a second or more."""
+    monkeypatch.setattr(le.report, "write_report", lambda result, folder: None)
+
+
+class Concluded(BaseException):
+    pass
+
+
+@pytest.fixture
+def search_pvalue():
+    """`le.search(...).pvalue` for null tests: without threads, and ended once the p-value is known.
+
+    A test's first two searches also run in full, and must agree.
+    """
+    conclude, checks = outcome.conclude, iter(range(2))
+
+    def stop(*arguments, **options):
+        raise Concluded(conclude(*arguments, **options).pvalue.log)
+
+    def search(*samples, rng, **options):
+        seed = rng if isinstance(rng, int) else int(rng.integers(2**53))
+        with (
+            mock.patch.object(outcome, "conclude", stop),
+            mock.patch.object(frame, "Runner", _InlineRunner),
+            pytest.raises(Concluded) as concluded,
+        ):
+            le.search(*samples, rng=seed, jobs=1, **options)
+        (log_pvalue,) = concluded.value.args
+        if next(checks, None) is not None:
+            assert le.search(*samples, rng=seed, jobs=1, **options).log_pvalue == log_pvalue
+        return np.exp(log_pvalue)
+
+    return search
 
 
 @pytest.fixture

@@ -2,8 +2,8 @@
 
 import inspect
 import re
+import runpy
 import shlex
-import subprocess
 import sys
 from pathlib import Path
 from string import Template
@@ -61,10 +61,10 @@ def test_the_dimuon_tutorial(real_data, command, tmp_path, monkeypatch):
     run_page(ROOT / "docs/tutorial-dimuons.md", command)
 
 
-def test_the_script_for_the_papers_figures(tmp_path):
-    script = ROOT / "examples/look_everywhere_figures.py"
-    arguments = tmp_path, "--size", "tiny", "--figures", "3", "4", "5"
-    subprocess.run([sys.executable, script, *arguments], check=True)
+def test_the_script_for_the_papers_figures(tmp_path, monkeypatch, no_report):
+    arguments = str(tmp_path), "--size", "tiny", "--figures", "3", "4", "5"
+    monkeypatch.setattr(sys, "argv", ["script", *arguments])
+    runpy.run_path(str(ROOT / "examples/look_everywhere_figures.py"), run_name="__main__")
     assert len(list(tmp_path.glob("figure-*.png"))) == 3
 
 

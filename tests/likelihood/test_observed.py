@@ -104,22 +104,3 @@ def test_heavy_events_that_the_end_bin_missed_are_allowed_for():
     light = {"events": [50, 10, 0.25], "variance": [50, 10, 0.0025]}
     result = le.significance(light, [0, 0, 3.0], observed=[50, 10, 4], histograms=True)
     assert result.pvalue > 100 * np.exp(result.llr.raw_log_pvalue)
-
-
-@pytest.mark.parametrize(("events", "simulated"), [(100, 800), (5000, 400)])
-def test_a_replacements_pvalue_is_valid_when_all_samples_are_redrawn(
-    events, simulated, assert_valid
-):
-    rng = np.random.default_rng(0)
-    pvalues = [
-        le.significance(
-            rng.random(simulated),
-            rng.beta(1.3, 1, 2000),
-            observed=rng.random(rng.poisson(events)),
-            background_yield=events,
-            signal_yield=0.1 * events,
-            alternative="replacement",
-        ).pvalue
-        for _ in range(300)
-    ]
-    assert_valid(pvalues)

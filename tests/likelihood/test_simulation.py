@@ -141,6 +141,24 @@ def test_expected_significance_is_near_the_median_beside_a_heavy_process(signal_
     assert observed == pytest.approx(expected, rel=0.15)
 
 
+@pytest.mark.parametrize(("events", "simulated"), [(100, 800), (5000, 400)])
+def test_a_replacements_pvalue_is_valid_when_all_samples_are_redrawn(
+    events, simulated, assert_valid
+):
+    rng, pvalues = np.random.default_rng(0), []
+    for _ in range(300):
+        background, signal = rng.random(simulated), rng.beta(1.3, 1, 2000)
+        observed = rng.random(rng.poisson(events))
+        model = model_of([background], [events], signal, 1.1 * events, observed, "replacement")
+        pvalues.append(np.exp(observed_pvalue(model, model.observed)[0]))
+    assert_valid(pvalues)
+    yields = {"background_yield": events, "signal_yield": 0.1 * events}
+    last = le.significance(
+        background, signal, observed=observed, alternative="replacement", **yields
+    )
+    assert last.pvalue == pytest.approx(pvalues[-1])
+
+
 @pytest.mark.parametrize("share", [0.002, 0.1])
 def test_a_replacements_limit_covers_when_its_sample_is_noisy(share):
     rng = np.random.default_rng(0)

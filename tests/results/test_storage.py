@@ -99,7 +99,7 @@ def test_another_runs_result_is_not_overwritten(result, tmp_path):
     assert not any(name.endswith("-2") for name in plots)  # the first run's second feature
 
 
-def test_damaged_and_newer_results_are_named(result, tmp_path):
+def test_damaged_and_newer_results_are_named(result, tmp_path, no_report):
     with pytest.raises(le.InputError, match="Cannot read"):
         le.load(tmp_path)
     result.save(tmp_path)
@@ -165,6 +165,7 @@ def test_only_a_field_with_a_default_may_be_missing(tmp_path):
 
 
 @pytest.mark.parametrize(("saved_as", "factor"), [(0, 2), (1, 1)])
+@pytest.mark.usefixtures("no_report")
 def test_migrations_run_in_order_from_the_saved_version(saved_as, factor, tmp_path, monkeypatch):
     current, today = le.load(FORMAT_1 / "calibrate"), migrations.FORMAT_VERSION
     current.save(tmp_path)

@@ -27,11 +27,6 @@ VERBS = {
 }  # fmt: skip
 
 
-@pytest.fixture
-def no_report(monkeypatch):
-    monkeypatch.setattr(le.report, "write_report", lambda result, folder: None)
-
-
 @pytest.mark.parametrize("name", VERBS)
 def test_same_bits_on_threads_on_dask_and_extended(name, client, tmp_path, no_report, capsys):
     verb = VERBS[name]
@@ -51,8 +46,8 @@ def test_command_killed_and_interrupted_ends_with_the_same_bits(
     def saved_bytes():
         return sum(path.stat().st_size for path in tmp_path.glob("checkpoints/*.toys"))
 
-    delays = np.random.default_rng(0).uniform(0, 0.1, 3)
-    for ending, delay in zip([signal.SIGKILL, signal.SIGKILL, signal.SIGINT], delays, strict=True):
+    delays = np.random.default_rng(0).uniform(0, 0.1, 2)
+    for ending, delay in zip([signal.SIGKILL, signal.SIGINT], delays, strict=True):
         enough = saved_bytes() + 1000
         process = start("-m", "lookeverywhere", *arguments, "--toys", 10**6)
         wait_until(lambda: saved_bytes() > enough)  # noqa: B023

@@ -140,13 +140,15 @@ def test_threads_and_the_order_of_columns_do_not_matter(case):
 
 @pytest.mark.parametrize("sizes", [(3000, 3000), (6000, 100), (100, 6000)])
 @pytest.mark.parametrize("tolerance", [0.002, 0.1])
-def test_a_tolerance_covers_the_worst_template_for_a_mean(sizes, tolerance, assert_valid):
+def test_a_tolerance_covers_the_worst_template_for_a_mean(
+    sizes, tolerance, search_pvalue, assert_valid
+):
     """The template's surplus lies far out, where it moves the mean and the width most."""
     rng, pvalues = np.random.default_rng(0), []
     for _ in range(60):
         data, template = (rng.normal(size=size) for size in sizes)
         template[rng.random(len(template)) < tolerance / (1 + tolerance)] -= 10
-        pvalues.append(le.search(data, template, tolerance=tolerance, rng=rng, jobs=1).pvalue)
+        pvalues.append(search_pvalue(data, template, tolerance=tolerance, rng=rng))
     assert_valid(pvalues)
 
 

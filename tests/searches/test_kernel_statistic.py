@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -91,17 +92,25 @@ def test_every_permutation_comes_equally_often():
     assert stats.chisquare(counts).pvalue > 1e-3
 
 
-def permuted_statistics(family, rng, batches):
+@cache
+def permutations(events, data_events):
+    """The data's rows in 1,500 batches of 32 permutations."""
+    rng = np.random.default_rng(1)
+    rows = [rng.choice(events, data_events, False, shuffle=False) for _ in range(1500 * 32)]
+    return np.array(rows, np.int16).reshape(1500, 32, -1)
+
+
+def permuted_statistics(family):
     """ln T with the marks dealt anew to the events."""
     pool, sampler, values = family.setting.pool, family.sampler, []
     if isinstance(family, Smooth):
-        table = np.hstack([block for _, block in sampler.monomials.blocks(sampler.codes)]).T
+        table = np.hstack([block for _, block in sampler.monomials.blocks(sampler.codes)]).T.copy()
+        means = pool.data_events * table.mean(axis=0, dtype=float)
     else:
         cells = [family.grid.cells(subset.axes) for subset in sampler.subsets]
-    for _ in range(batches):
-        data = np.array([rng.choice(len(pool), pool.data_events, False) for _ in range(32)])
+    for data in permutations(len(pool), pool.data_events):
         if isinstance(family, Smooth):
-            sums = table[data].sum(axis=1) - pool.data_events * table.mean(axis=0, dtype=float)
+            sums = table[data].sum(axis=1) - means
             values.append(sampler.log_statistic(sampler.chi_squares(sums) * (1 - 1 / len(pool))))
             continue
         by_subset = []
@@ -119,7 +128,7 @@ def test_importance_sampling_agrees_with_permutations(kind, data, template):
     rng = np.random.default_rng(0)
     columns = [rng.standard_cauchy(data + template), rng.poisson(4, data + template) * 1.0]
     family = family_of(finding_of(columns, data), kind)
-    permuted = permuted_statistics(family, rng, 1500)
+    permuted = permuted_statistics(family)
     for level in (0.3, 1e-2, 1e-3):
         observed = np.quantile(permuted, 1 - level)
         if level > 0.1:
@@ -131,6 +140,7 @@ def test_importance_sampling_agrees_with_permutations(kind, data, template):
             tail = sampled_tail(family.sampler, observed, -observed, 8000, Runner(0), "")
             pvalue = math.exp(tail.pvalue.log)
         error = math.hypot(1 / math.sqrt(level * len(permuted)), 0.06)
+        print("RATIO", kind, data, level, pvalue / level)
         assert 1 - 3 * error < pvalue / level < 3
 
 
@@ -156,6 +166,7 @@ def test_the_gaussian_limit_agrees_with_draws_of_every_event():
             sampled_tail(sampler, observed, -observed, 8000, Runner(0), "").pvalue.log
             for sampler in (exact.sampler, exact.sampler.in_gaussian_limit())
         ]
+        print("RATIO gauss", log_pvalues[1] - log_pvalues[0])
         # So few marks with even chances have a lighter tail than the limit.
         assert -0.15 < log_pvalues[1] - log_pvalues[0] < 0.6
 

@@ -76,9 +76,9 @@ def test_every_pool_has_the_same_odds_everywhere(rng, template):
 
 @pytest.mark.parametrize("method", [{}, {"method": "binned", "split": "holdout"}])
 @pytest.mark.parametrize("template", [signed, lambda rng, n: pd.concat(slices(rng, n // 4))])
-def test_weights_raise_no_false_alarms(rng, template, method, assert_valid):
+def test_weights_raise_no_false_alarms(rng, template, method, search_pvalue, assert_valid):
     assert_valid(
-        [search(falling(rng, 400), template(rng, 1200), **method).pvalue for _ in range(60)]
+        [search_pvalue(falling(rng, 400), template(rng, 1200), rng=0, **method) for _ in range(60)]
     )
 
 
@@ -238,10 +238,12 @@ def test_an_oversampled_template_needs_its_option(rng):
 
 
 @pytest.mark.parametrize("options", [{"generator_events": 300}, {"group": "parent"}])
-def test_oversampling_raises_no_false_alarms_with_its_option(rng, options, assert_valid):
+def test_oversampling_raises_no_false_alarms_with_its_option(
+    rng, options, search_pvalue, assert_valid
+):
     assert_valid(
         [
-            search(oversampled(rng, 900, 1), oversampled(rng, 300, 8), **options).pvalue
+            search_pvalue(oversampled(rng, 900, 1), oversampled(rng, 300, 8), rng=0, **options)
             for _ in range(50)
         ]
     )

@@ -29,7 +29,8 @@ def test_the_binned_toy_has_the_reference_rates(options, rates, verdict):
 
 
 def test_the_kernel_scans_local_pvalue_is_too_small_and_its_global_one_is_not():
-    raw, corrected = le.calibrate("gaussian", events=500, toys=200, rng=0).curves
+    """This is about the verdicts. `test_kernel_scan` tests the same null with more toys."""
+    raw, corrected = le.calibrate("gaussian", events=500, toys=50, rng=0).curves
     assert (raw.verdict, corrected.verdict) == ("too small", "calibrated")
 
 
