@@ -100,6 +100,21 @@ def test_every_worker_killed(small_verb, own_client, tmp_path):
     assert not doomed & set(own_client.run(os.getpid).values())
 
 
+def test_a_worker_that_is_lost_just_after_its_result(small_verb, client, monkeypatch):
+    fetch, lost = distributed.Future._result, []
+
+    async def fetch_and_lose(future, **options):
+        result = await fetch(future, **options)
+        if not lost:
+            lost.append(future.key)
+            future._state.lose()
+        return result
+
+    monkeypatch.setattr(distributed.Future, "_result", fetch_and_lose)
+    assert small_verb(client=client) == small_verb()
+    assert lost
+
+
 def test_toy_that_kills_every_worker_stops_the_run(own_client, monkeypatch):
     monkeypatch.setattr(own_client.cluster.scheduler, "allowed_failures", 0)
     monkeypatch.setattr(cluster, "ATTEMPTS", 2)

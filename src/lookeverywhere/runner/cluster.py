@@ -214,15 +214,16 @@ class DaskWorkers:
             return task.result()
         if isinstance(error, InputError | MemoryError):
             raise error
-        if not isinstance(error, distributed.KilledWorker):
-            raise self._cannot_run(error) from error
-        if attempt == ATTEMPTS:
+        # Dask's executor gives a TypeError if a worker dies just after it has sent a result.
+        if attempt < ATTEMPTS and isinstance(error, distributed.KilledWorker | TypeError):
+            self.submit(asked, time_limit, attempt + 1)
+            return None
+        if isinstance(error, distributed.KilledWorker):
             raise ToyError(
                 f"Every worker that took toys {asked[0]} to {asked[-1]} of the {self._name} died. "
                 "Look in the workers' logs for a crash, or for a lack of memory or time."
             ) from error
-        self.submit(asked, time_limit, attempt + 1)
-        return None
+        raise self._cannot_run(error) from error
 
     def _cannot_run(self, error: BaseException) -> InputError:
         return InputError(
