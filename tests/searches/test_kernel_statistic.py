@@ -140,8 +140,9 @@ def test_importance_sampling_agrees_with_permutations(kind, data, template):
             tail = sampled_tail(family.sampler, observed, -observed, 8000, Runner(0), "")
             pvalue = math.exp(tail.pvalue.log)
         error = math.hypot(1 / math.sqrt(level * len(permuted)), 0.06)
-        print("RATIO", kind, data, level, pvalue / level)
-        assert 1 - 3 * error < pvalue / level < 3
+        # Smooth families are exact. The draws of regions have a free total and their bound ignores
+        # overlaps, which costs up to 2.6 times in benchmarks/kernel_validity.py.
+        assert 1 - 3 * error < pvalue / level < (3 if kind == "regions" else 1 + 3 * error)
 
 
 def test_the_weights_of_smooth_draws_are_exact_where_the_gaussian_ratio_is_not():
@@ -166,7 +167,6 @@ def test_the_gaussian_limit_agrees_with_draws_of_every_event():
             sampled_tail(sampler, observed, -observed, 8000, Runner(0), "").pvalue.log
             for sampler in (exact.sampler, exact.sampler.in_gaussian_limit())
         ]
-        print("RATIO gauss", log_pvalues[1] - log_pvalues[0])
         # So few marks with even chances have a lighter tail than the limit.
         assert -0.15 < log_pvalues[1] - log_pvalues[0] < 0.6
 
