@@ -135,10 +135,10 @@ def plain_sidebands():
             )
             return max(0, stats.norm.isf(min(1, WINDOWS * result.raw_pvalue)))
 
-        z = repeated(f"plain sidebands {events}", toy, 10)
+        z = repeated(f"plain sidebands {events}", toy, 5)
         return events, float(np.median(z)), f"{z.min():.1f} to {z.max():.1f}"
 
-    header = ["signal", "median Z, best of three cuts", "range of 10"]
+    header = ["signal", "median Z, best of three cuts", "range of 5"]
     print_table("A 5-fold BDT on the million", header, map(row, (0, 750, 1500)))
 
 
@@ -225,7 +225,7 @@ def untuned():
 def learned():
     strongest = {name: (x[0], x[1][-1:]) for name, x in (DRIFTS | SHAPES).items()}
     cases = {name: strongest[name] for name in ("linear", "threshold", "swell", "moving peak")}
-    null_table("With bdt, 50 scans of one window", cases, scans=50, method="bdt")
+    null_table("With bdt, 20 scans of one window", cases, scans=20, method="bdt")
 
 
 def speed():

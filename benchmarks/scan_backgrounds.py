@@ -109,6 +109,7 @@ SHAPES = {
     "turn-on": (turn_on, [0.4]),
     "sparse": (sparse, [2, 8]),
     "moving peak": (moving_peak, [0.015]),
+    "two triggers": (two_triggers, [0.2]),
 }
 # Too weak or too sharp to fail closure, so only the checks stand in their way.
 HARDEST = {
@@ -118,7 +119,6 @@ HARDEST = {
 }
 # No constant of the checks was set on these.
 UNTUNED = {
-    "two triggers": (two_triggers, [0.2]),
     "breathing": (breathing, [0.1]),
     "falling ridge": (falling_ridge, [0.012]),
 }

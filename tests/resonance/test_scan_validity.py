@@ -78,6 +78,15 @@ def test_a_turn_on_in_a_large_sample_is_no_peak(width, events, assert_valid):
     assert_valid(pvalues, (1e-4, 0.01, 0.05))
 
 
+@pytest.mark.parametrize("place", [-0.2, -0.14, -0.08])
+def test_a_step_is_not_tried_again_without_its_plateau(place):
+    rng = np.random.default_rng(0)
+    mass = falling(rng, 300_000)
+    rise = (mass - place) / 0.2
+    mass = mass[rng.random(len(mass)) < 0.65 + 0.35 * rise / np.sqrt(1 + rise**2)]
+    assert le.scan({"m": mass}, rng=0, **ONE_WINDOW).pvalue > 1e-3
+
+
 def test_rounded_masses_fake_no_bump():
     # One slice in the window holds two of the rounded values, and all others hold one.
     mass = np.round(falling(np.random.default_rng(0), 200_000) / 0.122) * 0.122 + 0.001

@@ -24,6 +24,7 @@ _PEAK_MARGIN = 2.0  # the deviance by which a peak must beat every rival
 _SIGMAS_PER_LEAD = 2.5
 # No rival's shape is exact. Of the deviance that a strong one takes up, a share is left to a peak.
 _SHAPE_ERROR, _STRONG_RIVAL = 0.01, 200.0
+_LEFT_BY_AN_EDGE = 0.1  # of the deviance that it takes up, at most, where it is certain
 _EDGE, _SWELL = "an edge", "a broad swell"
 # In a region without background, a parabola in the log-odds is itself a narrow Gaussian. So a
 # curve that is this many times higher in the window than a width away on both sides is no rival,
@@ -45,6 +46,7 @@ class Rival:
 
     name: str
     log_pvalue: float
+    is_certain: bool = False  # an edge that accounts for the whole spectrum, as a peak does not
 
 
 def best_rival(counts: Counts, degree: int, log_trials: float = 0.0, lead: float = 0.0) -> Rival:
@@ -72,12 +74,15 @@ def best_rival(counts: Counts, degree: int, log_trials: float = 0.0, lead: float
             found.append((deviance.min() + _TERM_COST * base.shape[1], name, base, nearby))
     as_rival, name, base, nearby = min(found, key=lambda entry: entry[0])
     terms = np.column_stack([base, nearby.T])
-    taken = counts.fit(base).deviance[0] - counts.fit(terms).deviance[0]
+    left = counts.fit(terms).deviance[0]
+    taken = counts.fit(base).deviance[0] - left
+    fits_well = left - len(counts.places) < _LEFT_BY_AN_EDGE * taken
+    is_certain = name == _EDGE and fits_well and as_peak - as_rival > _CONTRIVED
     slack = _SHAPE_ERROR * max(0.0, taken - _STRONG_RIVAL)
     log_pvalue = min(0.0, peak_log_pvalue(counts, terms, slack) + log_trials)
     if (lead := lead + as_rival - as_peak - slack) > _PEAK_MARGIN:
         log_pvalue = min(log_pvalue, float(log_pvalue_of(_SIGMAS_PER_LEAD * math.sqrt(lead))))
-    return Rival(name, log_pvalue)
+    return Rival(name, log_pvalue, bool(is_certain))
 
 
 def flexible_rival(counts: Counts, degree: int) -> Rival | None:

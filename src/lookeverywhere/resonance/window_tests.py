@@ -41,7 +41,9 @@ class Outcome:
     is_inclusive: bool = False
     log_pvalue_before_closure: float = 0.0
     breakdown_tolerance: float | None = None
-    unchecked_excess: float = 0.0  # relative, of the candidate that was strongest before the checks
+    # Relative, of the candidate that was strongest before the checks. A certain edge has none:
+    # tried again without its plateau, it would pass for a peak.
+    unchecked_excess: float = 0.0
     hunt: BumpHunt | None = None  # None where the window was not searched
     label: str = ""  # of its random numbers
 
@@ -156,7 +158,8 @@ class WindowTests:
         breakdown = breakdown_tolerance(
             self.global_log_pvalue(log_pvalue), log_pvalue_at, self.method.settings["tolerance"]
         )
-        excess = candidates[strongest].relative_excess
+        is_edge = any(rival.is_certain for rival in candidates[strongest].rivals)
+        excess = 0.0 if is_edge else candidates[strongest].relative_excess
         return Outcome(
             window, candidate, sidebands, leading == 0, before_closure, breakdown, excess
         )
