@@ -77,12 +77,12 @@ def best_rival(counts: Counts, degree: int, log_trials: float = 0.0, lead: float
     left = counts.fit(terms).deviance[0]
     taken = counts.fit(base).deviance[0] - left
     fits_well = left - len(counts.places) < _LEFT_BY_AN_EDGE * taken
-    is_certain = name == _EDGE and fits_well and as_peak - as_rival > _CONTRIVED
     slack = _SHAPE_ERROR * max(0.0, taken - _STRONG_RIVAL)
     log_pvalue = min(0.0, peak_log_pvalue(counts, terms, slack) + log_trials)
     if (lead := lead + as_rival - as_peak - slack) > _PEAK_MARGIN:
         log_pvalue = min(log_pvalue, float(log_pvalue_of(_SIGMAS_PER_LEAD * math.sqrt(lead))))
-    return Rival(name, log_pvalue, bool(is_certain))
+        return Rival(name, log_pvalue)
+    return Rival(name, log_pvalue, bool(name == _EDGE and fits_well and taken > _STRONG_RIVAL))
 
 
 def flexible_rival(counts: Counts, degree: int) -> Rival | None:
@@ -144,6 +144,8 @@ def _rival_shapes(counts: Counts) -> dict[str, Floats]:
             special.log_expit(distance) * width
             for distance, width in zip(distances, _EDGE_WIDTHS, strict=True)
         ]
+        # A step with long tails.
+        edges += [np.arctan((places - between[:, None]) / w) for w in _TURN_ON_WIDTHS]
         # A cut on a quantity with a Gaussian resolution, as a trigger's is.
         edges += [special.log_ndtr((places - between[:, None]) / w) * w**2 for w in _TURN_ON_WIDTHS]
     beside = np.arange(0.8, 2.6, 0.25)
