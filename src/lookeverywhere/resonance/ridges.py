@@ -27,8 +27,8 @@ _LENGTHS = (1, 3, 9)  # of the box, as the unit: a narrow box may hold only part
 _NARROW = 0.2  # of the events: the longest unit is tried only if it holds fewer
 _LOG_RIDGE = log_pvalue_of(3.3)  # for one feature
 # A ridge shows about as many sigma in the sidebands as it fakes in the box. Chance and a real
-# peak's flanks show half as many.
-_OF_THE_PEAK = 0.68
+# peak's flanks show half as many. Sidebands of fewer slices show less of it.
+_OF_THE_PEAK, _FULL_SIDEBANDS = 0.68, 23
 _FADED = 0.6  # of its -ln p: with less left in the sliding box, the peak was the ridge
 _FEWEST_VALUES = 8
 
@@ -44,7 +44,8 @@ def ridge_rival(slices: Slices, columns: Columns, box: Box, log_trials: float) -
 
     log_peak = log_pvalue_in(fixed)
     by_chance = significance_of(_LOG_RIDGE - math.log(len(box) or 1))
-    needed = max(by_chance, _OF_THE_PEAK * significance_of(log_peak))
+    shown = math.sqrt(min(1, np.sum(~slices.in_window) / _FULL_SIDEBANDS))
+    needed = max(by_chance, _OF_THE_PEAK * shown * significance_of(log_peak))
     for name, lengths in product(box, _LENGTHS):
         selected = columns[name][fixed & in_window]
         if len(np.unique(selected)) < _FEWEST_VALUES:
