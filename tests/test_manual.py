@@ -50,7 +50,7 @@ def test_examples_on_generated_events(page, command, tmp_path, monkeypatch):
     run_page(ROOT / page, command)
 
 
-@pytest.mark.parametrize("page", ["bdt.md", "scan.md", "significance.md", "train.md"])
+@pytest.mark.parametrize("page", ["bdt.md", "limits.md", "scan.md", "significance.md", "train.md"])
 def test_python_examples(page):
     run_page(ROOT / "docs" / page)
 

@@ -53,7 +53,7 @@ class SignalLimit(Limit):
     Attributes
     ----------
     observed : float
-        Infinite if there is no limit, and `reason` then says why.
+        Infinite if there is no limit.
     expected : tuple of float
         The limits without a signal, at -2, -1, 0, 1 and 2 sigma.
     cross_section : Limit or None
@@ -72,6 +72,8 @@ class SignalLimit(Limit):
         The signal's events, if it was a `Process` with a ``total``.
     relative_error : float or None
         Of the observed limit, from the finite number of `toys`. The limits allow for it.
+    reason : str or None
+        Why there is no limit, or what weakened it though the p-value shows no excess.
     curve : CLsCurve or None
     """
 
@@ -122,7 +124,7 @@ class HasLimits:
             text += f"; that is {_in_words(limit.cross_section, 'fb')}"
         if limit.strength:
             text += f"; or {_in_words(limit.strength, 'times its prediction')}"
-        return {"Limit": text}
+        return {"Limit": f"{text}. It is {limit.reason}." if limit.reason else text}
 
     def limit_tables(self) -> list[Table]:
         if not self.limits:

@@ -105,7 +105,11 @@ def _window_limit(
         tests.method, pool, hunt and hunt.with_counts(hunt.slices.events), outcome.label
     )
     observed = testbed.statistic(pool, hunt, tests.runner)
-    return limiter.limit(signal, columns, testbed, observed, tests.runner)
+    limit = limiter.limit(signal, columns, testbed, observed, tests.runner)
+    if window.lowered_by and math.isfinite(limit.observed):
+        doubt = f"weakened by an excess that the p-value puts down to {window.lowered_by}"
+        return replace(limit, reason=doubt)
+    return limit
 
 
 def _spread(values: Array, slices: Slices, elsewhere: int) -> Array:
