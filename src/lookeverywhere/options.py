@@ -197,6 +197,9 @@ SetLimit = Annotated[
 Luminosity = Annotated[
     float | None, Option("Integrated, in 1/fb. The figures state it.", float, "L", YIELDS)
 ]
+SignalUncertainty = Annotated[
+    float, Option("Of the signal's yield: 0.1 for 10 %.", float, "FRACTION", YIELDS)
+]
 LimitToys = Annotated[
     int | None, Option(f"Injections for each limit; {INJECTIONS} by default.", int, "N", LIMITS)
 ]
@@ -311,3 +314,4 @@ class LimitOptions:
     limit: SetLimit = False
     luminosity: Luminosity = None
     limit_toys: LimitToys = None
+    signal_uncertainty: SignalUncertainty = 0.0

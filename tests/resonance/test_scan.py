@@ -129,6 +129,15 @@ def test_a_gap_or_a_cut_with_strays_hides_no_peak():
         assert le.scan({"m": kept}, **ONE_WINDOW).significance > 5
 
 
+@pytest.mark.parametrize("span", [(0.5, 1.52), (1.48, 2.5)])
+def test_a_peak_at_an_end_of_the_range_is_counted_or_named(span):
+    masses = np.append(spectrum(20_000).m, resonance(900).m)
+    result = le.scan({"m": masses}, **ONE_WINDOW | {"range": span})
+    (named,) = [peak.window for peak in result.peaks] or result.at_ends
+    assert named.low < 1.5 < named.high
+    assert result.peaks or "widen the range" in result.summary().verdict
+
+
 def test_the_last_window_ends_with_the_range():
     result = le.scan(spectrum(), mass="m", range=(1, 1.9), width=0.5, blind=True, rng=0)
     assert [window.high for window in result.windows] == [1.5, 1.75, 1.9]

@@ -468,3 +468,13 @@ def test_a_morph_that_breaks_shared_ties_is_not_refused(rng):
     values = rng.exponential(size=20_000)
     data, template = (falling(rng, 5000).assign(pt=rng.choice(values, 5000)) for _ in range(2))
     assert search(data, le.Process(template, variations={"jes": SCALE})).significance < 3
+
+
+def test_a_wrong_total_does_not_hide_a_peak():
+    rng = np.random.default_rng(0)
+    data = {"x": np.append(rng.normal(size=3000), rng.normal(2, 0.05, 120))}
+    result = le.search(data, le.Process({"x": rng.normal(size=9000)}, total=1500), rate=True, rng=0)
+    assert result.rate_leads
+    assert result.log_pvalue < result.log_shapes_pvalue < -20
+    assert "Best region" in result.summary().facts
+    assert result.select(data).sum() == result.excess.observed < 300

@@ -126,10 +126,12 @@ def test_a_signal_that_looks_like_the_background_is_limited_by_the_rate_alone():
     shapes = le.search(data, background.events, **options)
     assert math.isinf(shapes.limit.observed)
     assert "simulated ones allow no more" in shapes.limit.reason
-    with_rate = le.search(data, background, rate=True, **options | {"limit_toys": 160}).limit
-    # The shapes add chance alarms, so it lies somewhat above the plain count's 1.96 sigma.
-    spread = math.sqrt(400 + 40**2 + 400**2 / 8000)
-    assert 1.7 * spread < with_rate.observed < 3 * spread
+    result = le.search(data, background, rate=True, **options | {"limit_toys": 160})
+    # The shapes' chance excess sets the statistic, which the count must then exceed.
+    cut, spread = result.raw_significance, math.sqrt(400 + 40**2 + 400**2 / 8000)
+    gaussian = spread * (cut - stats.norm.ppf(0.05 * stats.norm.cdf(cut)))
+    assert cut > 0
+    assert result.limit.observed == pytest.approx(gaussian, rel=0.25)
 
 
 def test_a_nuisance_that_mimics_the_signal_weakens_the_limit():
@@ -162,6 +164,41 @@ def test_a_limit_counts_events_before_the_selection_and_leaves_the_search_alone(
         result.limit.observed, result.limit.curve.events, result.limit.curve.observed
     )
     assert crossing == pytest.approx(0.05, rel=0.05)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_pseudo_data_are_thinned_as_one_heavy_event_thins_the_data(sign):
+    weights = np.where(np.arange(6000) % 10, 0.4, -0.4)
+    options = QUICK | {"signal": normal(3000, 3, 1.5, 0.1)}
+    light = le.search(normal(2000, 1), normal(6000, 2) | {"weight": weights}, **options).limit
+    weights[3001] = 8 * sign
+    heavy = le.search(normal(2000, 1), normal(6000, 2) | {"weight": weights}, **options).limit
+    # An eighth of the data remains, so the signal must grow by the root of that or more.
+    assert heavy.expected[2] > 2.5 * light.expected[2]
+
+
+def test_a_signal_is_rounded_as_the_template_made_the_data():
+    data, template, signal = normal(1000, 1), normal(1000, 2), normal(1000, 3, 1.5, 0.1)
+
+    def rounded(sample):
+        return {"x": np.round(sample["x"] * 2) / 2}
+
+    matched = le.search(data, rounded(template), signal=signal, **QUICK | EDGES)
+    by_hand = le.search(rounded(data), rounded(template), signal=rounded(signal), **QUICK | EDGES)
+    assert matched.limit.observed == by_hand.limit.observed
+
+
+def test_named_signals_of_which_one_fails_the_selection():
+    signals = {"low": normal(500, 3, -2, 0.1), "high": normal(500, 4, 1.5, 0.1)}
+    result = le.search(
+        normal(900, 1), normal(900, 2), signal=signals, where="x > 0", **QUICK | EDGES
+    )
+    low, high = result.limits
+    assert (low.name, low.observed, low.efficiency) == ("low", math.inf, 0)
+    assert "Only 0 of its events" in low.reason
+    assert high.observed < 100
+    with pytest.raises(le.InputError, match="limits on 2 signals"):
+        _ = result.limit
 
 
 def test_an_excess_is_not_excluded():
@@ -219,7 +256,7 @@ def test_a_scan_gives_limits_against_mass(command, tmp_path):
     assert 3 < found["observed"] < 40
     assert (masked["observed"], outside["observed"]) == (None, None)
     assert "masked" in masked["reason"]
-    assert "outside the range" in outside["reason"]
+    assert "in no window" in outside["reason"]
 
 
 def test_a_signal_moves_with_the_features():
@@ -230,6 +267,21 @@ def test_a_signal_moves_with_the_features():
     tilted = le.scan(events, signal=signal, features="y=x + 3*m", **options)
     assert tilted.windows[0].moved == ("y",)
     assert tilted.limit.expected[2] == pytest.approx(plain.limit.expected[2], rel=0.4)
+
+
+def test_a_signal_at_one_rounded_value_is_spread_as_it_would_be_in_the_data():
+    """Left as a spike among masses that are spread over their step, it would stand out far more."""
+    masses = {"m": np.round(spectrum(100_000, 1)["m"] * 5) / 5}
+    options = QUICK | {"mass": "m", "range": (1.4, 1.8), "width": 0.4, "limit_toys": 240}
+    rounded = le.scan(masses, signal={"m": np.full(3000, 1.6)}, **options).limit
+    flat = np.random.default_rng(2).uniform(1.5, 1.7, 3000)
+    smooth = le.scan({"m": spectrum(100_000, 1)["m"]}, signal={"m": flat}, **options).limit
+    assert rounded.expected[2] > 0.75 * smooth.expected[2]
+
+
+def test_a_signal_that_peaks_far_from_its_stated_mass_says_so():
+    masses = {"m": spectrum(20_000, 1)["m"]}
+    assert "peak at 1.5" in str(le.scan(masses, signal={2.2: resonance(1.5)}, **QUICK | SCAN))
 
 
 @pytest.mark.parametrize(
@@ -245,6 +297,8 @@ def test_a_signal_moves_with_the_features():
         ({"signal": normal(50, 3, 1500, 10)}, "Check its units"),
         ({"signal": normal(50, 3) | {"weight": np.arange(50.0) - 2}}, "2 negative weights"),
         ({"signal": [le.Process(normal(50, 3), name="a")] * 2}, "Two signals are called 'a'"),
+        ({"signal": {"x": normal(500, 3, 1.5, 0.15)["x"].round(1)}}, "as precisely as the data"),
+        ({"where": "x < 9", "signal": normal(50, 3, 20)}, "holds no events"),
         ({"data_weight": np.linspace(1, 2, 300)}, "A limit counts events"),
     ],
 )

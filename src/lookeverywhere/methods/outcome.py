@@ -9,7 +9,7 @@ from lookeverywhere.events import Events
 from lookeverywhere.methods.conclusion import Conclusion, conclude
 from lookeverywhere.methods.core import core_of
 from lookeverywhere.methods.description import describe
-from lookeverywhere.methods.finding import breakdown_tolerance
+from lookeverywhere.methods.finding import LOG_THREE_SIGMA, breakdown_tolerance
 from lookeverywhere.methods.method import Method
 from lookeverywhere.methods.prediction_record import fitted_prediction
 from lookeverywhere.methods.trials import Searcher
@@ -19,6 +19,7 @@ from lookeverywhere.results.pvalue import format_pvalue
 from lookeverywhere.results.reading import Reading
 from lookeverywhere.results.region import Region
 from lookeverywhere.results.search import SearchResult, TopEvent
+from lookeverywhere.results.search_summary import NOTABLE
 from lookeverywhere.runner.provenance import Provenance
 from lookeverywhere.runner.runner import Runner
 from lookeverywhere.samples.comparisons import lightest_of
@@ -26,6 +27,7 @@ from lookeverywhere.samples.labels import varying_features
 from lookeverywhere.samples.pool import Pool
 from lookeverywhere.samples.prediction import Prediction
 from lookeverywhere.samples.weights import thinning_note, unweighted
+from lookeverywhere.stats.tails import significance_of
 
 _TOP_EVENTS = 10
 _TOP_EVENT_COLUMNS = 8
@@ -57,7 +59,11 @@ def search_result(
     log_raw_pvalue = min(finding.log_raw_pvalues)
     notes += _notes(conclusion)
     known_expectation = None if pool.template_events else finding.cuts[0].expected
-    selection = None if conclusion.rate_leads else finding.selection(pool.columns)
+    # A wrong total must not hide a peak, and a rate that says nothing is no finding.
+    log_shapes = conclusion.shape_pvalue.times(2).log if rate else pvalue.log
+    is_rate = conclusion.rate_leads and significance_of(pvalue.log) >= NOTABLE
+    is_hidden = is_rate and log_shapes > LOG_THREE_SIGMA
+    selection = None if is_hidden else finding.selection(pool.columns)
     excess, histograms = describe(pool, selection, known_expectation)
     scorer, region = finding.scorer(), finding.region() if excess else None
     is_thinned = len(trial.best.data) < len(data)
@@ -106,6 +112,7 @@ def search_result(
         null_curve=finding.null_curve(),
         prediction=fitted,
         rate_leads=conclusion.rate_leads,
+        log_shapes_pvalue=log_shapes if conclusion.rate_leads else None,
         reading=Reading.of(data, pool.columns),
         scorer=scorer,
         notes=tuple(notes),

@@ -27,20 +27,22 @@ def limit_panels(limits: Sequence[SignalLimit], labels: Labels, mass: str) -> li
     band = _Band(
         limits, labels, named(labels, SIGNAL_MASS if SIGNAL_MASS in labels.names else mass)
     )
-    caption = (
-        f"Upper limits at 95 % CL on the signal's {'cross-section' if band.in_fb else 'events'}."
-    )
+    measure = "cross-section, times its sample's acceptance" if band.in_fb else "events"
+    caption = f"Upper limits at 95 % CL on the signal's {measure}."
     if not np.isfinite(band.values).all():
         caption += " Where nothing is excluded, the line or the band is missing."
+    if doubted := [x.name for x in limits if x.reason and np.isfinite(x.observed)]:
+        caption += f" The summary has a remark on {', '.join(doubted)}."
     # The curves of CLs say more of a single signal.
     in_report = len(limits) > 1 or limits[0].curve is None
     found = [Panel("limits", caption, band.draw, band.table, in_report, band.masses is None)]
     for number, limit in enumerate(limits, start=1):
         if limit.curve is not None:
-            caption = f"CLs against the amount of {limit.name}. What lies under 0.05 is excluded."
+            caption = f"CLs against the amount of signal ({limit.name}). Under 0.05 it is excluded."
             unit = limit.luminosity or 1
             curve = CLsCurve(limit.curve.events / unit, limit.curve.observed, limit.curve.expected)
-            draw = partial(plot_cls, curve, band.quantity, 1 - CLS_AT_LIMIT)
+            title = named(labels, limit.name) if len(limits) > 1 else None
+            draw = partial(plot_cls, curve, band.quantity, 1 - CLS_AT_LIMIT, title=title)
             name = f"cls-{number}" if len(limits) > 1 else "cls"
             table = partial(_cls_table, curve, band.quantity)
             found.append(Panel(name, caption, draw, table, in_report=len(limits) == 1))
@@ -164,7 +166,9 @@ def _draw_lines(
         ax.fill_between(places, low, high, color=colour, lw=0, label=label, zorder=1 / sigma)
 
 
-def plot_cls(curve: CLsCurve, quantity: str, level: float, ax: "Axes") -> None:
+def plot_cls(
+    curve: CLsCurve, quantity: str, level: float, ax: "Axes", title: str | None = None
+) -> None:
     _draw_lines(ax, lambda *lines: [curve.events, *lines], curve.observed, curve.expected)
     ax.axhline(1 - level, color=RED, lw=1, label=f"{100 * level:g} % CL")
     # Up to where the last line has fallen well under the level.
@@ -174,7 +178,7 @@ def plot_cls(curve: CLsCurve, quantity: str, level: float, ax: "Axes") -> None:
     ax.set_ylabel(r"CL$_\mathrm{s}$")
     axes.log_y(ax, (1 - level) / 10, 1)
     axes.label_x(ax, quantity)
-    axes.add_legend(ax)
+    axes.add_legend(ax, title=title)
     ax.set_yticks(10.0 ** np.arange(np.ceil(np.log10((1 - level) / 10)), 1))
     ax.set_yticks([x for x in ax.get_yticks(minor=True) if ax.get_ylim()[0] < x < 1], minor=True)
 

@@ -106,7 +106,8 @@ def plot_null(result: SearchResult, ax: "Axes") -> None:
     curve = result.null_curve
     shown = np.isfinite(curve.values) & np.isfinite(curve.log_tail)
     ax.plot(curve.values[shown], curve.log_tail[shown] / np.log(10), color=BLUE, label="No signal")
-    ax.plot(curve.observed, result.log_pvalue / np.log(10), "o", color=RED, ms=6, label="Observed")
+    log_pvalue = result.log_pvalue if result.log_shapes_pvalue is None else result.log_shapes_pvalue
+    ax.plot(curve.observed, log_pvalue / np.log(10), "o", color=RED, ms=6, label="Observed")
     ax.set_xlabel(f"Statistic: {curve.statistic}")
     ax.locator_params(axis="x", nbins=6)
     axes.pvalue_axis(ax, "Global $p$-value")

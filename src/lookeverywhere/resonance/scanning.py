@@ -18,6 +18,7 @@ from lookeverywhere.resonance.peaks import (
     Found,
     background_fit,
     excess_of,
+    excesses_at_ends,
     find_peaks,
     measure,
     region_of,
@@ -41,6 +42,7 @@ from lookeverywhere.samples.weights import unweighted
 Limits = Callable[[Events, WindowTests, Found], tuple[SignalLimit, ...]]
 
 _BINS_PER_WIDTH, _FEWEST_BINS, _MOST_BINS = 4, 60, 400
+_GAPS_NOTE = "The step exceeds the width, so the masses between the windows were not searched."
 _BLIND_NOTE = (
     "The scan is blind window by window: each window's events serve in its neighbours' sidebands, "
     "where a signal shows. To hide a range of masses from the whole scan, use blind_range."
@@ -116,6 +118,7 @@ def scan_result(
     best = ranked[0] if ranked else None
     region = region_of(best, scan.plan) if best else None
     excess = peaks[0].excess if peaks else excess_of(tests, best) if best else None
+    has_gaps = (scan.plan.settings["step"] or 0) > float(np.max(scan.plan.settings["width"]))
     tolerance = scan.method.settings["tolerance"]
     return ScanResult(
         log_pvalue=tests.global_log_pvalue(best.log_pvalue) if best else None,
@@ -129,6 +132,7 @@ def scan_result(
         windows=tuple(outcome.window for outcome in found.outcomes.values()),
         best_window=best.window if best else None,
         peaks=peaks,
+        at_ends=excesses_at_ends(tests, found),
         region=region,
         fit=background_fit(tests, best) if best and not peaks else None,
         breakdown_tolerance=best.breakdown_tolerance if best else None,
@@ -136,7 +140,7 @@ def scan_result(
         histograms=_histograms(tests, best, excess) if best and excess else (),
         spectrum=None if scan.plan.blind else _mass_spectrum(tests, region),
         limits=limits(used, tests, found) if limits else (),
-        notes=(*sample.notes, *notes, *[_BLIND_NOTE] * scan.plan.blind),
+        notes=(*sample.notes, *notes, *[_BLIND_NOTE] * scan.plan.blind, *[_GAPS_NOTE] * has_gaps),
         provenance=provenance,
     )
 

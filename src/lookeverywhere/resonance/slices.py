@@ -9,6 +9,7 @@ import numpy as np
 from lookeverywhere.arrays import Array, Bools, Floats, Ints
 from lookeverywhere.resonance.windows import Interval, position_of
 from lookeverywhere.results.mass_region import is_between
+from lookeverywhere.samples.pool import rows_of
 
 PER_WIDTH = 8  # slices
 _USUAL_REACH, FARTHEST_REACH = 2, 8  # in widths
@@ -28,14 +29,24 @@ class Spectrum:
     mass: Floats
     columns: dict[str, Floats]
     seed: int  # for breaking ties
+    like: "Spectrum | None" = None  # the sample that shows how values are rounded, if another
     _untied: dict[str, tuple[Floats, Bools]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, mass: Floats, columns: dict[str, Floats], relative: bool, seed: int) -> "Spectrum":
+    def of(
+        cls,
+        mass: Floats,
+        columns: dict[str, Floats],
+        relative: bool,
+        seed: int,
+        like: "Spectrum | None" = None,
+    ) -> "Spectrum":
         # Rounded masses would fill some slices with more values than others.
-        position = position_of(without_ties(mass, np.random.default_rng(seed))[0], relative)
-        order = np.argsort(position)
-        return cls(position[order], mass[order], {k: x[order] for k, x in columns.items()}, seed)
+        untied = without_ties(
+            mass, np.random.default_rng(seed), None if like is None else like.mass
+        )[0]
+        order = np.argsort(position := position_of(untied, relative))
+        return cls(position[order], mass[order], rows_of(columns, order), seed, like)
 
     def is_between(self, low: float, high: float) -> Bools:
         return is_between(self.mass, low, high)
@@ -45,13 +56,23 @@ class Spectrum:
             column = self.columns[name]
             # Keyed by the values, so that neither the features' names nor their order matter.
             key = np.argsort(column[:32], kind="stable").tolist()
-            self._untied[name] = without_ties(column, np.random.default_rng([self.seed, *key]))
+            rng = np.random.default_rng([self.seed, *key])
+            like = None if self.like is None else self.like.columns[name]
+            self._untied[name] = without_ties(column, rng, like)
         return self._untied[name]
 
 
-def without_ties(column: Array, rng: np.random.Generator) -> tuple[Floats, Bools]:
-    """Spread rounded values over their step. Also, which events lie in a lump such as -999."""
-    values, which, counts = np.unique(column, return_inverse=True, return_counts=True)
+def without_ties(
+    column: Array, rng: np.random.Generator, like: Array | None = None
+) -> tuple[Floats, Bools]:
+    """Spread rounded values over their step. Also, which events lie in a lump such as -999.
+
+    A narrow signal would pass for a lump, so its steps and lumps are those of the data, `like`.
+    """
+    known = column if like is None else like
+    values, which, counts = np.unique(known, return_inverse=True, return_counts=True)
+    if like is not None:
+        which = ((values[1:] + values[:-1].astype(float)) / 2).searchsorted(column)
     neighbours = np.maximum(np.append(counts[1:], 0), np.append(0, counts[:-1]))
     is_lump = counts > 3 * neighbours + 15
     gaps = np.pad(np.diff(values.astype(float)), 2)
@@ -62,7 +83,7 @@ def without_ties(column: Array, rng: np.random.Generator) -> tuple[Floats, Bools
         np.where((counts > 1) & ~is_lump, x, 0.0)[which] for x in (steps[:-1], steps[1:])
     )
     spread = (rng.random(len(column)) * (below + above) - below) / 2
-    return column + spread, is_lump[which]
+    return column + spread, is_lump[which] & np.isclose(column, values[which], atol=0)
 
 
 @dataclass(frozen=True, eq=False)

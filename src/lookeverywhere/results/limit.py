@@ -1,7 +1,7 @@
 """Upper limits on a signal, from injecting it into a search or a scan."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from lookeverywhere.arrays import Floats
@@ -73,7 +73,7 @@ class SignalLimit(Limit):
     relative_error : float or None
         Of the observed limit, from the finite number of `toys`. The limits allow for it.
     reason : str or None
-        Why there is no limit, or what weakened it though the p-value shows no excess.
+        Why there is no limit, or what else to know of it, as a sentence.
     curve : CLsCurve or None
     """
 
@@ -89,7 +89,7 @@ class SignalLimit(Limit):
     toys: int = 0
     relative_error: float | None = None
     reason: str | None = None
-    curve: CLsCurve | None = None
+    curve: CLsCurve | None = field(default=None, repr=False)
 
     @property
     def cross_section(self) -> Limit | None:
@@ -118,13 +118,15 @@ class HasLimits:
             return {}
         (limit,) = self.limits
         if math.isinf(limit.observed):
-            return {"Limit": f"none on {limit.name}: {limit.reason}"}
+            return {"Limit": f"none on {limit.name}. {limit.reason}"}
         text = f"{limit.name} has under {_in_words(limit, 'events')} at 95 % CL"
         if limit.cross_section:
             text += f"; that is {_in_words(limit.cross_section, 'fb')}"
         if limit.strength:
             text += f"; or {_in_words(limit.strength, 'times its prediction')}"
-        return {"Limit": f"{text}. It is {limit.reason}." if limit.reason else text}
+        if limit.relative_error:
+            text += f". Its {limit.toys:,} toys fix it to {100 * limit.relative_error:.0f} %"
+        return {"Limit": f"{text}. {limit.reason or ''}".strip()}
 
     def limit_tables(self) -> list[Table]:
         if not self.limits:
@@ -148,6 +150,8 @@ class HasLimits:
         if not any(row[-1] for row in rows):
             header, rows = header[:-1], [row[:-1] for row in rows]
         title = f"Upper limits at 95 % CL, in {'fb' if in_fb else 'signal events'}"
+        if errors := [one.relative_error for one in self.limits if one.relative_error]:
+            title += f", each good to {100 * max(errors):.0f} % or better"
         return [Table(title, header, rows, in_terminal=len(rows) > 1, before_plots=True)]
 
 
@@ -157,4 +161,10 @@ def _in_words(limit: Limit, unit: str) -> str:
 
 
 def _number(value: float) -> str:
-    return "none" if math.isinf(value) else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    return (
+        "none"
+        if math.isinf(value)
+        else f"{value:,.0f}"
+        if value >= 100
+        else f"{value:#.3g}".rstrip(".")
+    )

@@ -36,6 +36,8 @@ class ScanResult(HasPValue, HasLimits, Result):
         "asymptotic" where the inclusive spectrum gives that p-value.
     peaks : tuple of Peak
         Those above 3 sigma globally, strongest first.
+    at_ends : tuple of Window
+        Windows astride an end of the range that hold an excess. No p-value counts them.
     windows : tuple of Window
         By width, and then by mass.
     best_window : Window or None
@@ -84,6 +86,7 @@ class ScanResult(HasPValue, HasLimits, Result):
     histograms: tuple[FeatureHistograms, ...]
     spectrum: MassSpectrum | None
     peaks: tuple[Peak, ...] = ()
+    at_ends: tuple[Window, ...] = ()
     region: MassRegion | None = None
     fit: PeakFit | None = None
 
@@ -143,6 +146,11 @@ class ScanResult(HasPValue, HasLimits, Result):
         ]
         is_short = self.blind or len(rows) <= _MOST_WINDOWS_PRINTED
         verdict = self._verdict(closed)
+        for one in self.at_ends[:1]:
+            verdict += (
+                f" An excess at the end of the range, {one}, is not counted. It has "
+                f"{format_sigma(one.significance or 0)} locally: widen the range."
+            )
         if "Not validated" in facts:
             verdict += " An excess that failed the checks is listed below, not validated."
         windows = Table(

@@ -96,6 +96,8 @@ class SearchResult(HasPValue, HasLimits, Result):
         Those events' rows in the input, if a selection dropped some.
     prediction : FittedPrediction or None
         With processes or `rate`, the yields, pulls and the test of the rate.
+    log_shapes_pvalue : float or None
+        Where the rate leads, the global result of the shapes.
     rate_leads : bool
         Whether the p-value is that of the rate, not of the shapes. There is then no region.
     reading, scorer
@@ -154,6 +156,7 @@ class SearchResult(HasPValue, HasLimits, Result):
     region: Region | None = None
     difference: Difference | None = None
     rate_leads: bool = False
+    log_shapes_pvalue: float | None = None
     reading: Reading | None = None
     scorer: Scorer | None = None
 
@@ -210,7 +213,7 @@ class SearchResult(HasPValue, HasLimits, Result):
                 return self.region.contains(columns)
             if self.excess is not None and isinstance(scorer, BinScores | ClassifierMean):
                 return scorer.passes(columns)
-            return np.full(len(columns[self.features[0]]), self.rate_leads)
+            return np.full(len(columns[self.features[0]]), self.rate_leads and self.excess is None)
 
         return reading.apply(passes, events, False)
 

@@ -31,7 +31,11 @@ def summary_of(result: "SearchResult") -> Summary:
         "Method": result.method + (f", split {result.split}" if result.split else " scan"),
         "Null": result.null,
     }
-    place = " in the number of events" if result.rate_leads else ""
+    place = (
+        " in the number of events"
+        if result.rate_leads and (result.significance or 0) >= NOTABLE
+        else ""
+    )
     return Summary(
         headline(result.log_pvalue, place, result.limited_by_toys), facts, _tables(result)
     )
@@ -40,7 +44,8 @@ def summary_of(result: "SearchResult") -> Summary:
 def _significances(result: "SearchResult") -> dict[str, str]:
     facts = {"Global": f"{format_pvalue(result.log_pvalue)}, {_how_obtained(result)}"}
     if result.rate_leads:
-        facts["Global"] += ", from the rate; the shapes differ less"
+        facts["Global"] += ", from the rate"
+        facts["Shapes"] = f"{format_pvalue(result.log_shapes_pvalue or 0)}, also global"
         return facts
     chosen = "fit" if _is_shape(result) else "region"
     if result.cuts:

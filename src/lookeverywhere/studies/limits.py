@@ -26,7 +26,7 @@ from lookeverywhere.stats.cls import CLsFit
 
 _TOYS_RANGE = 60, 100_000
 _NULL_SHARE = 0.25
-_ROUNDS, _MOST_ROUNDS = 3, 6  # each is placed by the fit to those before it
+_ROUNDS, _MOST_ROUNDS = 3, 8  # each is placed by the fit to those before it
 _LADDER_STEP, _LADDER_HITS, _CLEARLY_ABOVE = math.sqrt(2), 3, 1.0
 _LOWEST, _HIGHEST = 0.3, 1.2  # the injections about a limit, relative to it
 _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples fill an interval evenly, however many are taken
@@ -66,7 +66,13 @@ class Limiter:
         luminosity = None if luminosity is None else check_positive("luminosity", luminosity)
         if not options.limit:
             unasked = "a run without --limit (limit=True)"
-            refuse_options(unasked, signal=signal, signal_weight=weight, limit_toys=toys)
+            refuse_options(
+                unasked,
+                signal=signal,
+                signal_weight=weight,
+                signal_uncertainty=options.signal_uncertainty or None,
+                limit_toys=toys,
+            )
             return None
         if signal is None:
             raise InputError("A limit is on a signal. Give its events with --signal (signal=).")
@@ -77,7 +83,7 @@ class Limiter:
                 "give --data-weight 1 (data_weight=1)."
             )
         toys = check_count("limit_toys", INJECTIONS if toys is None else toys, *_TOYS_RANGE)
-        return cls(load(signal, weight), luminosity, toys)
+        return cls(load(options, data), luminosity, toys)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -88,9 +94,18 @@ class Limiter:
     def inputs(self) -> dict[str, Any]:
         return {"signal": [array for one in self.signals for array in one.events.arrays]}
 
-    def unweighted(self, names: Sequence[str], runner: Runner) -> list[Signal]:
+    def each(
+        self, limit_of: Callable[[Signal], SignalLimit], names: Sequence[str], runner: Runner
+    ) -> tuple[SignalLimit, ...]:
+        """In the order of their masses. `limit_of` gets a signal's columns `names`, unweighted."""
         rng = runner.stream("unweighting of signals")
-        return [replace(x, events=unweighted(x.events.only(names), rng)) for x in self.signals]
+        limits = [
+            limit_of(replace(one, events=unweighted(one.events.only(names), rng)))
+            if one.is_usable
+            else self.none(one, f"Only {len(one.events)} of its events pass the selection.")
+            for one in self.signals
+        ]
+        return tuple(sorted(limits, key=lambda one: math.inf if one.mass is None else one.mass))
 
     def none(self, signal: Signal, reason: str) -> SignalLimit:
         return SignalLimit(
@@ -100,7 +115,9 @@ class Limiter:
             mass=signal.mass,
             efficiency=signal.efficiency,
             luminosity=self.luminosity,
-            predicted=signal.total and signal.total / signal.efficiency,
+            predicted=signal.total / signal.efficiency
+            if signal.total and signal.efficiency
+            else None,
             reason=reason,
         )
 
@@ -124,14 +141,16 @@ class Limiter:
         ]
         factors = (1 + signal.uncertainty) ** _NORMAL_QUANTILES
         *expected, limit = np.concatenate([one.limits(factors) for one in studies]).tolist()
-        limit = max(limit, expected[-1]) if studies[1:] else limit
+        limit = max([limit, *filter(math.isfinite, expected)]) if studies[1:] else limit
         reached = max(one for one in (limit, *expected, 0.0) if math.isfinite(one))
         events = np.linspace(0, 1.3 * reached, _CURVE_POINTS // 4)
         cls = np.vstack([one.averaged_cls(factors, events) for one in studies]) if reached else None
-        reason = (
-            f"the search cannot exclude {injector.most:,.0f} events, and the {len(injector):,} "
-            "simulated ones allow no more to be injected"
-        )
+        reason = "The injections did not settle on one. Raise --limit-toys (limit_toys=)."
+        if studies[-1].reach() >= injector.most:
+            reason = (
+                f"The search cannot exclude {injector.most:,.0f} events, and the "
+                f"{len(injector):,} simulated ones allow no more to be injected."
+            )
         return replace(
             self.none(signal, reason),
             observed=limit,
@@ -141,10 +160,6 @@ class Limiter:
             relative_error=studies[-1].relative_error() if math.isfinite(limit) else None,
             curve=None if cls is None else CLsCurve(events, cls[-1], cls[:-1]),
         )
-
-
-def in_order(limits: Sequence[SignalLimit]) -> tuple[SignalLimit, ...]:
-    return tuple(sorted(limits, key=lambda limit: math.inf if limit.mass is None else limit.mass))
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,14 +210,15 @@ class _Study:
             strengths = factors * np.minimum(guesses[places % 2], most / _HIGHEST)
             name = f"injections{self.label}{self.injector.testbed.label}, round {number}"
             self._add(strengths, self.injector.run(name, strengths, self.runner))
-            self.fits = [CLsFit.of(self.null, self.strengths, self.values, self.targets)]
-            reach = self._reach()
+            self.fits = [fit := CLsFit.of(self.null, self.strengths, self.values, self.targets)]
+            if number >= _ROUNDS:
+                rng = self.runner.stream(f"refits{self.label}")
+                self.fits = [self._refit(fit, rng) for _ in range(_REFITS)]
+            reach = self.reach()
             found = np.minimum(self._crossings(self.cls, 2 * reach), 2 * reach)
             guesses = np.array([found[min(MEDIAN, len(found) - 1)], found.max()])
-            if number >= _ROUNDS and (found.max() <= reach or reach >= most):
+            if number >= _ROUNDS and (found.max() < reach or reach >= most):
                 break
-        rng = self.runner.stream(f"refits{self.label}")
-        self.fits = [self._refit(rng) for _ in range(_REFITS)]
         return self
 
     def cls(self, strengths: Floats) -> Floats:
@@ -212,21 +228,21 @@ class _Study:
 
     def averaged_cls(self, factors: Floats, strengths: Floats) -> Floats:
         """Over equally likely `factors` on the signal (Cousins and Highland)."""
-        known = np.linspace(0, 2 * self._reach(), _CURVE_POINTS)
+        known = np.linspace(0, 2 * self.reach(), _CURVE_POINTS)
         varied = np.outer(factors, strengths)
         return np.array([np.interp(varied, known, row).mean(axis=0) for row in self.cls(known)])
 
     def limits(self, factors: Floats) -> Floats:
-        reach = self._reach()
+        reach = self.reach()
         limits = self._crossings(partial(self.averaged_cls, factors), reach / factors.min())
         return np.where(self.cls(np.array([reach]))[:, 0] <= CLS_AT_LIMIT, limits, math.inf)
 
     def relative_error(self) -> float:
-        most = 2 * self._reach()
+        most = 2 * self.reach()
         limits = [self._crossings(partial(fit, self.targets[-1:]), most) for fit in self.fits]
         return float(np.std(np.log(np.minimum(limits, most)), ddof=1))
 
-    def _reach(self) -> float:
+    def reach(self) -> float:
         """How far the injections vouch for the curve."""
         return min(1.1 * self.strengths[len(self.strengths) // 4 :].max(), self.injector.most)
 
@@ -242,10 +258,10 @@ class _Study:
         self.strengths = np.append(self.strengths, strengths)
         self.values = np.append(self.values, values)
 
-    def _refit(self, rng: np.random.Generator) -> CLsFit:
+    def _refit(self, fit: CLsFit, rng: np.random.Generator) -> CLsFit:
         rows = rng.integers(len(self.values), size=len(self.values))
         null = rng.choice(self.null, len(self.null))
-        return self.fits[0].refitted(null, self.strengths[rows], self.values[rows])
+        return fit.refitted(null, self.strengths[rows], self.values[rows])
 
     @staticmethod
     def _crossings(cls: Callable[[Floats], Floats], most: float) -> Floats:

@@ -23,7 +23,7 @@ from lookeverywhere.results.mass_region import is_between
 from lookeverywhere.runner.runner import Runner
 from lookeverywhere.samples.pool import Columns, Pool, rows_of
 from lookeverywhere.samples.signals import Signal
-from lookeverywhere.studies.limits import Limiter, in_order
+from lookeverywhere.studies.limits import Limiter
 
 # Beside its features, each signal event carries these. No column's name can hold a line break.
 _DATA, _TEMPLATE, _SLICE = "chance\nof data", "chance\nof template", "inclusive\nslice"
@@ -34,10 +34,11 @@ def limits_of(limiter: Limiter | None, plan: Plan) -> Limits | None:
     if limiter is None:
         return None
     low, high = plan.extent(0)
-    peaks = [_peak_of(one.events.columns[one.events.names[-1]], plan) for one in limiter.signals]
+    usable = [one for one in limiter.signals if one.is_usable]
+    peaks = [_peak_of(one.events.columns[one.events.names[-1]], plan) for one in usable]
     if not any(low <= peak <= high for peak in peaks):
         raise InputError(
-            f"{limiter.signals[0].events.source} peaks at {peaks[0]:.4g}, outside the range to "
+            f"{usable[0].events.source} peaks at {peaks[0]:.4g}, outside the range to "
             f"scan, {low:g} to {high:g}. Widen the range, or check the units."
         )
     return partial(_scan_limits, limiter)
@@ -47,19 +48,23 @@ def _scan_limits(
     limiter: Limiter, data: Events, tests: WindowTests, found: Found
 ) -> tuple[SignalLimit, ...]:
     """The mass is the first column of `data`."""
-    limits = []
-    for signal in limiter.unweighted(data.names, tests.runner):
-        mass, *features = signal.events.names
-        masses, columns = signal.events.columns[mass], signal.events.only(features).columns
-        peak = _peak_of(masses, tests.plan)
-        signal = replace(signal, mass=signal.mass or peak)
-        if (window := _window_for(masses, peak, tests.plan)) is None:
-            limits.append(limiter.none(signal, f"it peaks at {peak:.4g}, outside the range"))
-            continue
-        spectrum = Spectrum.of(masses, columns, tests.plan.relative, tests.spectrum.seed)
-        limit = _window_limit(limiter, signal, spectrum, tests, found.outcomes[window])
-        limits.append(replace(limit, window=window))
-    return in_order(limits)
+    return limiter.each(partial(_scan_limit, limiter, tests, found), data.names, tests.runner)
+
+
+def _scan_limit(limiter: Limiter, tests: WindowTests, found: Found, signal: Signal) -> SignalLimit:
+    mass, *features = signal.events.names
+    masses, columns = signal.events.columns[mass], signal.events.only(features).columns
+    peak, data = _peak_of(masses, tests.plan), tests.spectrum
+    stated, signal = signal.mass or peak, replace(signal, mass=signal.mass or peak)
+    if (window := _window_for(masses, peak, tests.plan)) is None:
+        return limiter.none(signal, f"It peaks at {peak:.4g}, in no window.")
+    spectrum = Spectrum.of(masses, columns, tests.plan.relative, data.seed, like=data)
+    limit = _window_limit(limiter, signal, spectrum, tests, found.outcomes[window])
+    if abs(peak - stated) > window[1] - window[0]:
+        limit = replace(
+            limit, reason=f"Its events peak at {peak:.4g}. {limit.reason or ''}".strip()
+        )
+    return replace(limit, window=window)
 
 
 def _peak_of(masses: Floats, plan: Plan) -> float:
@@ -84,7 +89,7 @@ def _window_limit(
 ) -> SignalLimit:
     window, sidebands, hunt = outcome.window, outcome.sidebands, outcome.hunt
     if hunt is None:
-        return limiter.none(signal, f"its window was not searched ({window.reason or 'blind'})")
+        return limiter.none(signal, f"Its window was not searched ({window.reason or 'blind'}).")
     # Where the sidebands do not describe the background, a deficit could hide the signal.
     names = tuple(name for name in spectrum.columns if name not in window.features_at_fault)
     hunt = hunt if hunt.log_closure_pvalue > LOG_THREE_SIGMA else None
@@ -100,14 +105,14 @@ def _window_limit(
         slices = hunt.slices.of_other(spectrum)
         columns[_SLICE] = _spread(slices.slice_of, slices, len(slices.places))
     if not columns:
-        return limiter.none(signal, "its window's sidebands fail closure")
+        return limiter.none(signal, "Its window's sidebands fail closure.")
     testbed = _Window(
         tests.method, pool, hunt and hunt.with_counts(hunt.slices.events), outcome.label
     )
     observed = testbed.statistic(pool, hunt, tests.runner)
     limit = limiter.limit(signal, columns, testbed, observed, tests.runner)
     if window.lowered_by and math.isfinite(limit.observed):
-        doubt = f"weakened by an excess that the p-value puts down to {window.lowered_by}"
+        doubt = f"It is weakened by an excess that the p-value puts down to {window.lowered_by}."
         return replace(limit, reason=doubt)
     return limit
 

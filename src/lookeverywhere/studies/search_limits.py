@@ -12,7 +12,7 @@ from lookeverywhere.results.limit import SignalLimit
 from lookeverywhere.runner.runner import Runner
 from lookeverywhere.samples.pool import Columns, Pool
 from lookeverywhere.samples.prediction import Prediction
-from lookeverywhere.studies.limits import Limiter, Testbed, in_order
+from lookeverywhere.studies.limits import Limiter, Testbed
 
 
 def search_limits(
@@ -26,10 +26,11 @@ def search_limits(
     testbed: Testbed = _Resampled(method, background, len(data), rate)
     if isinstance(background, Events) and not (background.has_uneven_weights or rate):
         testbed = _Shuffled(method, Pool.of(data.columns, background.columns))
-    signals = limiter.unweighted(data.names, runner)
     observed = evidence_of(Searcher(data, method, runner), background, rate)
-    return in_order(
-        [limiter.limit(one, one.events.columns, testbed, observed, runner) for one in signals]
+    return limiter.each(
+        lambda one: limiter.limit(one, one.events.columns, testbed, observed, runner),
+        data.names,
+        runner,
     )
 
 
@@ -79,12 +80,14 @@ class _Resampled:
     def _template(self, rng: np.random.Generator) -> Events | Prediction:
         background = self.background
         nominal = background.nominal if isinstance(background, Prediction) else background
-        negative = np.flatnonzero(nominal.each_weight < 0)
+        weights = nominal.each_weight
         rows = background.starts[-1] if isinstance(background, Prediction) else len(nominal)
         places = nominal.input_rows if isinstance(background, Prediction) else np.arange(rows)
         copies = np.bincount(rng.integers(rows, size=rows), minlength=rows)
-        # One stays, since its presence decides whether the search must thin the data.
-        copies[places[negative]] = np.arange(len(negative)) == 0
+        copies[places[weights < 0]] = 0
+        # The heaviest event of each sign stays, since they decide how the samples are thinned.
+        heaviest = places[[weights.argmax(), weights.argmin()]]
+        copies[heaviest] = np.maximum(copies[heaviest], 1)
         if isinstance(background, Prediction):
             return replace(background, copies=copies)
         return background.take(np.repeat(places, copies))

@@ -4,7 +4,7 @@ from __future__ import annotations  # keeps help() readable
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from lookeverywhere import options as opt
 from lookeverywhere.options import Option, documented
@@ -99,6 +99,7 @@ def scan(
     toys: opt.Toys = None,
     signal: opt.Signals = None,
     signal_weight: opt.Weight = None,
+    signal_uncertainty: opt.SignalUncertainty = 0.0,
     limit: opt.SetLimit = False,
     luminosity: opt.Luminosity = None,
     limit_toys: opt.LimitToys = None,
@@ -170,9 +171,13 @@ def scan(
     mass_scan.refuse_other_range(sample)
     columns = {"features": sample.names[:-1], "definitions": split_names(features), "where": where}
     wanted = split_names(features) or sample.names[:-1]
-    reading = {"features": wanted or [mass], "also": [mass] * bool(wanted), "where": where}
+    reading: dict[str, Any] = {
+        "features": wanted or [mass],
+        "also": [mass] * bool(wanted),
+        "where": where,
+    }
     limiter = Limiter.if_asked(
-        opt.LimitOptions(signal, signal_weight, limit, luminosity, limit_toys),
+        opt.LimitOptions(signal, signal_weight, limit, luminosity, limit_toys, signal_uncertainty),
         partial(load_signals, data, data_weight, visible=partial(visible, plan), **reading),
         sample,
         tolerance=tolerance or None,

@@ -81,6 +81,7 @@ def search(
     calibration: opt.SavedCalibration = None,
     signal: opt.Signals = None,
     signal_weight: opt.Weight = None,
+    signal_uncertainty: opt.SignalUncertainty = 0.0,
     limit: opt.SetLimit = False,
     luminosity: opt.Luminosity = None,
     limit_toys: opt.LimitToys = None,
@@ -189,13 +190,14 @@ def search(
         "prediction": processes and background.settings,
     }
     limiter = Limiter.if_asked(
-        opt.LimitOptions(signal, signal_weight, limit, luminosity, limit_toys),
+        opt.LimitOptions(signal, signal_weight, limit, luminosity, limit_toys, signal_uncertainty),
         partial(
             load_signals,
             data,
             data_weight,
             features=split_names(features) or observed.names,
             where=where,
+            also=(),
         ),
         observed,
         tolerance=tolerance or None,

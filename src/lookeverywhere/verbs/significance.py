@@ -110,7 +110,6 @@ Cut = Annotated[
 Uncertainty = Annotated[
     float, Option("Of the background's yield: 0.1 for 10 %.", float, "FRACTION", MODEL)
 ]
-SignalUncertainty = Annotated[float, Option("Of the signal's yield.", float, "FRACTION", MODEL)]
 LuminosityUncertainty = Annotated[
     float, Option("Of all yields together, the signal's too.", float, "FRACTION", MODEL)
 ]
@@ -161,7 +160,7 @@ def significance(
     bins: Bins = None,
     cut: Cut = None,
     background_uncertainty: Uncertainty = 0.0,
-    signal_uncertainty: SignalUncertainty = 0.0,
+    signal_uncertainty: opt.SignalUncertainty = 0.0,
     luminosity_uncertainty: LuminosityUncertainty = 0.0,
     simulation_statistics: SimulationStatistics = True,
     limit: Limit = False,
