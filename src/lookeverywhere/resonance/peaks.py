@@ -26,7 +26,7 @@ from lookeverywhere.stats.tails import log_pvalue_of
 _FLANKS = ((0.375, 0.375), (0.75, 0.75), (0.25, 1.25), (1.25, 0.25))  # widths below and above
 _MOST_RETRIED = 2
 _WORTH_A_RETRY = 1.5  # times the best window's ln p
-_LOG_FIVE_SIGMA, _LOG_GOOD_CLOSURE, _LOG_FAIR_CLOSURE = log_pvalue_of([5.0, 2.0, 1.5])
+_LOG_FIVE_SIGMA, _LOG_GOOD_CLOSURE = log_pvalue_of([5.0, 2.0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,33 +69,21 @@ def find_peaks(tests: WindowTests) -> Found:
 
 
 def excesses_at_ends(tests: WindowTests, found: Found) -> tuple[Window, ...]:
-    """A peak at an end of the range lies half in a sideband, and spoils it. So look there too.
+    """A peak at an end of the range lies half in a sideband, where it cancels. So look there too.
 
     These windows are beyond what was asked, and so are in no p-value.
     """
     plan, masks, windows = tests.plan, list(found.peaks.values()), []
-    for side, end in enumerate(plan.extent(0)):
-        for interval, outcome in found.outcomes.items():
-            if math.isclose(interval[side], end) and _is_disturbed(tests, outcome, masks):
-                ends = np.array(plan.positions(interval))
-                low, high = plan.mass_at(ends + (side - 0.5) * np.ptp(ends)).tolist()
-                windows.append(tests.test((low, high), masks).window)
+    ends = plan.extent(0)
+    for interval, outcome in found.outcomes.items():
+        sides = [side for side in (0, 1) if math.isclose(interval[side], ends[side])]
+        # A window that is the whole range was asked for as it is.
+        if len(sides) == 1 and outcome.candidate is not None:
+            places = np.array(plan.positions(interval))
+            low, high = plan.mass_at(places + (sides[0] - 0.5) * np.ptp(places)).tolist()
+            windows.append(tests.test((low, high), masks).window)
     strong = (x for x in windows if tests.global_log_pvalue(x.log_pvalue or 0) < LOG_THREE_SIGMA)
     return tuple(sorted(strong, key=lambda one: one.log_pvalue or 0))
-
-
-def _is_disturbed(tests: WindowTests, outcome: Outcome, masks: Sequence[Interval]) -> bool:
-    """Whether a check lowered it, or one of its tests missed closure on the whole sidebands."""
-    if outcome.hunt is None or any(overlap(mask, outcome.interval) for mask in masks):
-        return False
-    whole = tests.slices(outcome.interval, masks).events.sum()
-    closures = [(outcome.hunt.slices, outcome.hunt.log_closure_pvalue)]
-    if outcome.sidebands is not None:
-        closures.append((outcome.sidebands.slices, outcome.sidebands.log_pvalue()))
-    return bool(outcome.window.lowered_by) or any(
-        slices.events.sum() < whole or log_pvalue < _LOG_FAIR_CLOSURE
-        for slices, log_pvalue in closures
-    )
 
 
 def best_outcome(
