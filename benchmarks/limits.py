@@ -86,8 +86,11 @@ def reach():
     background, signal = (le.read(file, ["mjj", *LHCO_FEATURES]) for file in files)
     window = {"mass": "mjj", "range": (3.3, 3.7), "width": 0.4, "signal": signal, "limit": True}
     cases = {
-        "the default": (background, {}),
-        "5-fold BDT": (background, {"method": "bdt", "split": "kfold", "toys": 20}),
+        "the default": (background, {"limit_toys": 480}),
+        "5-fold BDT": (
+            background,
+            {"method": "bdt", "split": "kfold", "toys": 20, "limit_toys": 480},
+        ),
         "the inclusive bump hunt alone": (background[["mjj"]], {"limit_toys": 2000}),
     }
 
