@@ -299,6 +299,7 @@ def test_a_signal_that_peaks_far_from_its_stated_mass_says_so():
         ({"signal": [le.Process(normal(50, 3), name="a")] * 2}, "Two signals are called 'a'"),
         ({"signal": {"x": normal(500, 3, 1.5, 0.15)["x"].round(1)}}, "as precisely as the data"),
         ({"where": "x < 9", "signal": normal(50, 3, 20)}, "holds no events"),
+        ({"labels": {"limit": "Cross-section [pb]"}}, "in events or in fb"),
         ({"data_weight": np.linspace(1, 2, 300)}, "A limit counts events"),
     ],
 )

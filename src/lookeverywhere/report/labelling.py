@@ -7,10 +7,11 @@ from typing import Any, TypeVar
 
 from lookeverywhere.errors import InputError
 from lookeverywhere.likelihood.model import Model
+from lookeverywhere.report.panel import without_unit
 from lookeverywhere.report.significance import names_in_model
 from lookeverywhere.report.text import printable
 from lookeverywhere.results.base import Result
-from lookeverywhere.results.labels import Labels, limit_names
+from lookeverywhere.results.labels import LIMIT, Labels, limit_names
 from lookeverywhere.results.limit import HasLimits
 from lookeverywhere.results.scan import ScanResult
 from lookeverywhere.results.search import SearchResult
@@ -24,6 +25,8 @@ def check_labels(labels: Labels, shown: Collection[str]) -> None:
     labels.check_names(shown)
     for name, text in labels.names.items():
         _check_mathematics(f"The label of '{name}'", text)
+    if (unit := without_unit(labels.names.get(LIMIT, ""))[1]) not in ("", "fb"):
+        raise InputError(f"Limits are in events or in fb, so their label cannot say [{unit}].")
     _check_mathematics("experiment", labels.experiment or "")
 
 

@@ -75,6 +75,7 @@ class SignalLimit(Limit):
     reason : str or None
         Why there is no limit, or what else to know of it, as a sentence.
     curve : CLsCurve or None
+        CLs against the number of events.
     """
 
     derived: ClassVar[tuple[str, ...]] = ("cross_section", "strength")

@@ -12,7 +12,8 @@ from lookeverywhere.results.limit import SignalLimit
 from lookeverywhere.runner.runner import Runner
 from lookeverywhere.samples.pool import Columns, Pool
 from lookeverywhere.samples.prediction import Prediction
-from lookeverywhere.studies.limits import Limiter, Testbed
+from lookeverywhere.studies.exclusion import Testbed
+from lookeverywhere.studies.limits import Limiter
 
 
 def search_limits(

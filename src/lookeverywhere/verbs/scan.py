@@ -119,7 +119,8 @@ def scan(
     -------
     ScanResult
         Its ``pvalue`` covers all windows of all widths, and is valid where the background varies
-        smoothly with mass. Its ``peaks`` are those above 3 sigma globally.
+        smoothly with mass. Its ``peaks`` are those above 3 sigma globally. With `limit`, its
+        ``limits`` say how much of each signal is excluded.
 
     Notes
     -----

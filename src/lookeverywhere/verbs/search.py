@@ -101,7 +101,8 @@ def search(
     -------
     SearchResult
         Its ``pvalue`` is global and one-sided: if both samples come from one distribution, then
-        P(pvalue <= a) <= a, whatever the method tried. Rates count only with `rate`.
+        P(pvalue <= a) <= a, whatever the method tried. Rates count only with `rate`. With `limit`,
+        its ``limits`` say how much of each signal is excluded.
 
     Raises
     ------
