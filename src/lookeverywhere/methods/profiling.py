@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, stats
+import scipy  # its slow submodules load when first used, which most searches never do
 
 from lookeverywhere.arrays import Floats
 from lookeverywhere.events import Events
@@ -84,7 +84,7 @@ def profiled(search: Searcher, prediction: Prediction, fit: NuisanceFit, first: 
             left = math.sqrt(max(left**2, *counted))
         if left < _EXPLAINED:
             # No trials factor is left to pay for the choice among the nuisances, so eta pays it.
-            eta = max(0.0, float(significance_of(stats.chi2.logsf(eta**2, free))))
+            eta = max(0.0, float(significance_of(scipy.stats.chi2.logsf(eta**2, free))))
         best = min(best, math.hypot(left, eta))
     costs = np.zeros(count)
     if responses and best < first.significance:
@@ -156,7 +156,7 @@ def _best_shift(responses: list[_Response], root: Floats) -> tuple[Floats, float
     directions = np.array([root.T @ one.slopes for one in responses])
     directions /= np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1e-300)
     simplex = np.vstack([np.zeros(len(responses)), np.eye(len(responses))])
-    found = optimize.minimize(
+    found = scipy.optimize.minimize(
         lambda amounts: combined(amounts @ directions),
         simplex[0],
         method="Nelder-Mead",

@@ -3,7 +3,6 @@
 from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy import stats
 
 from lookeverywhere.arrays import Floats
 from lookeverywhere.resonance.rivals import Rival
@@ -31,7 +30,7 @@ def proxy_rival(slices: Slices, names: tuple[str, ...]) -> Rival | None:
 def _unexplained(places: Floats, values: list[Floats]) -> float:
     """The share of the spread of `places` that is left by sums, products and powers."""
     scaled = [(x - x.mean()) / (x.std() or 1) for x in values]
-    terms = [np.ones(len(places)), *scaled, *(stats.rankdata(x) / len(x) for x in values)]
+    terms = [np.ones(len(places)), *scaled, *(_ranks(x) / len(x) for x in values)]
     terms += [np.log(x) for x in values if x.min() > 0]
     if len(values) <= _MOST_CROSSED:
         terms += [first * second for first, second in combinations_with_replacement(scaled, 2)]
@@ -39,3 +38,9 @@ def _unexplained(places: Floats, values: list[Floats]) -> float:
         return 1.0
     design = np.transpose(terms)
     return float(np.std(places - design @ np.linalg.lstsq(design, places)[0]) / np.std(places))
+
+
+def _ranks(values: Floats) -> Floats:
+    """As `scipy.stats.rankdata`, whose import would be a fifth of a small scan."""
+    ordered = np.sort(values)
+    return (ordered.searchsorted(values) + ordered.searchsorted(values, "right") + 1) / 2

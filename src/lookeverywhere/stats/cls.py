@@ -13,7 +13,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy import optimize, special
+import scipy  # its slow submodules load when first used, which a search without limits never does
+from scipy import special
 
 from lookeverywhere.arrays import Floats
 from lookeverywhere.stats.tails import significance_of
@@ -67,7 +68,7 @@ class CLsFit:
             pulls = (parameters - _PRIOR_MEANS) / _PRIOR_WIDTHS
             return pulls @ pulls - log_likelihood, 2 * pulls / _PRIOR_WIDTHS - gradient / _STEP
 
-        fit = optimize.minimize(cost, self.parameters, jac=True, bounds=_BOUNDS, tol=1e-6)
+        fit = scipy.optimize.minimize(cost, self.parameters, jac=True, bounds=_BOUNDS, tol=1e-6)
         return replace(self, parameters=fit.x)
 
     def __call__(self, targets: Floats, strengths: Floats) -> Floats:
